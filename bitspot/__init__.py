@@ -1,0 +1,1 @@
+"""A tiny object detector."""

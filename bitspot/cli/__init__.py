@@ -1,0 +1,31 @@
+"""The command line. Commands import their work lazily, so that `--help` loads neither OpenCV nor numba."""
+
+import sys
+
+import typer
+
+from bitspot.cli.console import complain
+
+app = typer.Typer(
+    help="A tiny object detector: train it, scan with it, measure it and export it as C.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+@app.callback()
+def _group() -> None:
+    pass
+
+
+def _run(program: typer.Typer) -> None:
+    try:
+        program()
+    except (ValueError, OSError) as error:
+        complain(error)
+        sys.exit(1)
+
+
+def main() -> None:
+    _run(app)

@@ -1,0 +1,1 @@
+"""The bit table, its file, scanning, grouping, baselines and the C export."""

@@ -1,0 +1,1 @@
+"""Labelled images to samples to an evolved table."""

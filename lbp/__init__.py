@@ -1,0 +1,1 @@
+"""Grey pixels to pyramid levels to 4-bit code planes."""

@@ -1,0 +1,1 @@
+"""Finding a working OpenCL device, and kernels on plain arrays."""
