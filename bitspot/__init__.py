@@ -1,1 +1,25 @@
-"""A tiny object detector."""
+"""A tiny object detector: 4-bit LBP codes and one lookup table, evolved by a genetic algorithm."""
+
+from importlib import import_module
+from typing import Any
+
+# Public names and their modules, imported on first use so that the command line starts quickly.
+_HOMES = {
+    "Detections": "detector",
+    "Detector": "detector",
+    "ScoreMap": "detector",
+    "load": "detector",
+    "load_dataset": "datasets",
+    "read_grey": "images",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'bitspot' has no attribute {name!r}")
+    return getattr(import_module(f"bitspot.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)

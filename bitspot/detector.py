@@ -1,0 +1,168 @@
+"""The detector that users hold."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bitspot.images import to_grey
+from detectors.calibration import DEFAULT_FALSE_ALARMS
+from detectors.grouping import SUBPIXELS, Groups
+from detectors.levels import size_range
+from detectors.model import CELL, Model
+from detectors.modelfile import VERSION, load_model, save_model
+from detectors.scanner import Scanner, threshold_for
+from lbp.planes import NAMED_PLANES
+from lbp.pyramid import ONE
+from lbp.threads import thread_count
+
+
+@dataclass(frozen=True, eq=False)
+class Detections:
+    """Objects found in one image, best first. A box may overhang the frame a little."""
+
+    boxes: np.ndarray  # (n, 4) x, y, width, height in whole pixels
+    scores: np.ndarray  # (n,)
+    labels: list[str]
+    centres: np.ndarray  # (n, 2) x, y to 1/16 px
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreMap:
+    """Every window's exact score at one scale."""
+
+    scores: np.ndarray  # (labels, rows, columns) uint16
+    size: float  # the width of an object at this scale, in pixels
+    x: np.ndarray  # (columns,) window centres in the image's pixels
+    y: np.ndarray  # (rows,)
+
+
+class Detector:
+    """A loaded model. One detector may be shared by threads, used after a fork, and pickled."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self._scanner = Scanner(model)
+
+    def __reduce__(self) -> tuple[type, tuple[Model]]:
+        return Detector, (self.model,)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.model.labels
+
+    def threshold(
+        self,
+        false_alarms: float = DEFAULT_FALSE_ALARMS,
+        min_size: float | None = None,
+        max_size: float | None = None,
+    ) -> int:
+        """Return the lowest score that `detect` keeps with these settings."""
+        return threshold_for(self.model, false_alarms, size_range(self.model, min_size, max_size))
+
+    def detect(
+        self,
+        image: np.ndarray,
+        min_size: float | None = None,
+        max_size: float | None = None,
+        false_alarms: float | None = None,
+        threads: int | None = 1,
+        *,
+        threshold: float | None = None,
+    ) -> Detections:
+        """Find objects whose width is from `min_size` to `max_size` pixels in a grey, BGR or BGRA image.
+
+        `false_alarms` (default 0.1) is the number of false boxes expected on a 640×480 frame. Give
+        `threshold` instead to keep the boxes with at least that score. `threads=None` uses every core.
+        """
+        sizes = size_range(self.model, min_size, max_size)
+        if threshold is None:
+            threshold = threshold_for(
+                self.model, DEFAULT_FALSE_ALARMS if false_alarms is None else false_alarms, sizes
+            )
+        elif false_alarms is not None:
+            raise ValueError("give either false alarms or a threshold, not both")
+        elif threshold != threshold:
+            raise ValueError("the threshold must be a number")
+        return self._keep(self._scanner.detect(to_grey(image), sizes, thread_count(threads)), threshold)
+
+    def _keep(self, groups: Groups, threshold: float) -> Detections:
+        count = np.count_nonzero(groups.scores >= threshold)
+        labels = [self.model.tables[table].label for table in groups.tables[:count].tolist()]
+        return Detections(
+            groups.boxes[:count].copy(),
+            groups.scores[:count].copy(),
+            labels,
+            groups.centres[:count] / SUBPIXELS,
+        )
+
+    def score_maps(
+        self, image: np.ndarray, min_size: float | None = None, max_size: float | None = None
+    ) -> Iterator[ScoreMap]:
+        """Yield the dense scores at each scale, finest first, with no early exit and no grouping."""
+        model, grey = self.model, to_grey(image)
+        levels = self._scanner.levels(grey.shape, size_range(model, min_size, max_size))
+        for level, scores in zip(levels, self._scanner.score_maps(grey, levels), strict=True):
+            scale = level.step / ONE
+            x = (np.arange(level.columns) + model.window[0] / 2 - model.overhang[0]) * scale
+            y = (np.arange(level.rows) + model.window[1] / 2 - model.overhang[1]) * scale
+            yield ScoreMap(scores, model.box_width / CELL * scale, x, y)
+
+    def heatmap(
+        self, image: np.ndarray, min_size: float | None = None, max_size: float | None = None
+    ) -> np.ndarray:
+        """Return (height, width) float32: the best window centred near each pixel, over all labels and scales.
+
+        Values are votes above the lowest score of a hit, so most are negative.
+        """
+        grey = to_grey(image)
+        floors = np.array([table.floor for table in self.model.tables], np.int16)[:, None, None]
+        heat = np.full(grey.shape, -floors.max(), np.int16)
+        for level in self.score_maps(grey, min_size, max_size):
+            rows, columns = (
+                np.searchsorted((centres[:-1] + centres[1:]) / 2, np.arange(side) + 0.5)
+                for centres, side in zip((level.y, level.x), grey.shape, strict=True)
+            )
+            margins = (level.scores.view(np.int16) - floors).max(axis=0)
+            np.maximum(heat, margins.take(columns, axis=1).take(rows, axis=0), out=heat)
+        return heat.astype(np.float32)
+
+    def info(self) -> dict[str, Any]:
+        """Describe the model in plain values, as `bitspot info --json` prints it."""
+        model = self.model
+        names = {(frozenset(plane.comparisons), plane.smooth): name for name, plane in NAMED_PLANES.items()}
+        return {
+            "format": VERSION,
+            "labels": list(model.labels),
+            "window": list(model.window),
+            "table_bytes": model.table_bytes,
+            "min_size": model.min_size,
+            "tables": [
+                {
+                    "label": table.label,
+                    "cells": len(table.cells),
+                    "floor": table.floor,
+                    "box": [model.box_width / CELL, table.box_height / CELL],
+                }
+                for table in model.tables
+            ],
+            "codes": [
+                {"name": names.get((frozenset(plane.comparisons), plane.smooth), "custom"), **plane._asdict()}
+                for plane in model.planes
+            ],
+            "threshold": model.calibration and self.threshold(),
+            "training": model.training,
+        }
+
+    def save(self, path: str | Path) -> None:
+        save_model(self.model, path)
+
+
+def load(model: str | Path = "eye") -> Detector:
+    """Load a shipped model by its name, or a model file by its path."""
+    return Detector(load_model(model))

@@ -1,0 +1,170 @@
+"""Merge hits into boxes, in integers.
+
+1. From the best hit down, each unclaimed hit seeds a group. It claims the unclaimed hits of its table that are
+   within NEAR_LEVELS levels and a quarter of its box. A hit weighs its margin plus one. The group's score is
+   the sum of the weights, and its box is their weighted mean.
+2. From the best group down, each surviving group removes the rival groups whose seeds lie within half of the
+   larger box from its own seed.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from detectors.hits import (
+    COLUMN_SHIFT,
+    LEVEL_MASK,
+    LEVEL_SHIFT,
+    MARGIN_SHIFT,
+    MAX_MARGIN,
+    POSITION_MASK,
+    ROW_SHIFT,
+    TABLE_MASK,
+)
+from detectors.levels import Level
+from detectors.model import Model
+from lbp.jit import kernel
+
+SUBPIXELS = 16  # positions and sizes are in 1/16 px until the end
+NEAR_LEVELS = 3
+_X, _Y, _WIDTH, _HEIGHT, _WEIGHT, _TABLE, _LEVEL, _TAKEN = range(8)
+
+
+class Groups(NamedTuple):
+    """Best first."""
+
+    boxes: np.ndarray  # (n, 4) x, y, width, height in whole pixels
+    centres: np.ndarray  # (n, 2) in 1/SUBPIXELS px
+    scores: np.ndarray
+    tables: np.ndarray
+
+
+def group_hits(model: Model, levels: tuple[Level, ...], hits: np.ndarray) -> Groups:
+    """Group hits that are sorted best first."""
+    steps = np.array([level.step for level in levels], np.int64)
+    tables = np.array([(model.box_width, table.box_height, table.rivals) for table in model.tables], np.int64)
+    by_place = np.argsort(hits & (1 << MARGIN_SHIFT) - 1)
+    windows, groups = np.zeros((2, len(hits), 8), np.int64)
+    ranks, level_starts = np.empty_like(by_place), np.zeros(len(levels) + 1, np.int64)
+    centre = (model.window[0] - 2 * model.overhang[0], model.window[1] - 2 * model.overhang[1])
+    _locate(hits, by_place, steps, centre, tables, windows, ranks, level_starts)
+    seeds = np.empty_like(ranks)
+    seeds = seeds[: _gather(windows, ranks, level_starts, groups, seeds)]
+    seeds = seeds[np.argsort(-groups[seeds, _WEIGHT], kind="stable")]
+    kept = np.empty((len(seeds), 8), np.int64)
+    kept = kept[: _suppress(windows, seeds, level_starts, steps, tables, groups, kept)]
+    return Groups(kept[:, :4], kept[:, 4:6], kept[:, 6], kept[:, 7])
+
+
+@kernel
+def _locate(
+    hits: np.ndarray,
+    by_place: np.ndarray,
+    steps: np.ndarray,
+    centre: tuple[int, int],
+    tables: np.ndarray,
+    windows: np.ndarray,
+    ranks: np.ndarray,
+    level_starts: np.ndarray,
+) -> None:
+    """Fill `windows` with the hits' centres and sizes, by level and then row, so that bisection finds neighbours."""
+    for i in range(len(hits)):
+        hit, window = hits[by_place[i]], windows[i]
+        ranks[by_place[i]] = i
+        level, table = hit >> LEVEL_SHIFT & LEVEL_MASK, hit & TABLE_MASK
+        window[_X] = (2 * (hit >> COLUMN_SHIFT & POSITION_MASK) + centre[0]) * steps[level] >> 9
+        window[_Y] = (2 * (hit >> ROW_SHIFT & POSITION_MASK) + centre[1]) * steps[level] >> 9
+        window[_WIDTH] = tables[table, 0] * steps[level] >> 16
+        window[_HEIGHT] = tables[table, 1] * steps[level] >> 16
+        window[_WEIGHT] = MAX_MARGIN - (hit >> MARGIN_SHIFT) + 1
+        window[_TABLE], window[_LEVEL] = table, level
+        level_starts[level + 1] += 1
+    for level in range(len(steps)):
+        level_starts[level + 1] += level_starts[level]
+
+
+@kernel
+def _first_from(windows: np.ndarray, low: int, high: int, y: int) -> int:
+    while low < high:
+        middle = (low + high) >> 1
+        if windows[middle, _Y] < y:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@kernel
+def _gather(
+    windows: np.ndarray, ranks: np.ndarray, level_starts: np.ndarray, groups: np.ndarray, seeds: np.ndarray
+) -> int:
+    """Sum each group into the row of `groups` that has its seed's index, and list the seeds."""
+    count = 0
+    for index in ranks:
+        seed, group = windows[index], groups[index]
+        if seed[_TAKEN]:
+            continue
+        seeds[count] = index
+        count += 1
+        reach_x, reach_y = seed[_WIDTH] >> 2, seed[_HEIGHT] >> 2
+        last_level = min(seed[_LEVEL] + NEAR_LEVELS, len(level_starts) - 2)
+        for level in range(max(seed[_LEVEL] - NEAR_LEVELS, 0), last_level + 1):
+            end = level_starts[level + 1]
+            for other in range(_first_from(windows, level_starts[level], end, seed[_Y] - reach_y), end):
+                member = windows[other]
+                if member[_Y] > seed[_Y] + reach_y:
+                    break
+                if (
+                    abs(member[_X] - seed[_X]) <= reach_x
+                    and member[_TABLE] == seed[_TABLE]
+                    and not member[_TAKEN]
+                ):
+                    member[_TAKEN] = 1
+                    group[_WEIGHT] += member[_WEIGHT]
+                    for field in range(_WEIGHT):
+                        group[field] += member[_WEIGHT] * (member[field] - seed[field])
+    return count
+
+
+@kernel
+def _suppress(
+    windows: np.ndarray,
+    seeds: np.ndarray,
+    level_starts: np.ndarray,
+    steps: np.ndarray,
+    tables: np.ndarray,
+    groups: np.ndarray,
+    kept: np.ndarray,
+) -> int:
+    """Write the surviving groups to `kept`, as rows of box, centre, score and table."""
+    tallest = 0
+    for table in range(len(tables)):
+        tallest = max(tallest, tables[table, 1])
+    count = 0
+    for index in seeds:
+        seed, group = windows[index], groups[index]
+        if group[_TAKEN]:
+            continue
+        for level in range(len(steps)):
+            reach_y = max(seed[_HEIGHT], tallest * steps[level] >> 16) >> 1
+            end = level_starts[level + 1]
+            for other in range(_first_from(windows, level_starts[level], end, seed[_Y] - reach_y), end):
+                rival = windows[other]
+                if rival[_Y] > seed[_Y] + reach_y:
+                    break
+                if (
+                    2 * abs(rival[_X] - seed[_X]) < max(seed[_WIDTH], rival[_WIDTH])
+                    and 2 * abs(rival[_Y] - seed[_Y]) < max(seed[_HEIGHT], rival[_HEIGHT])
+                    and tables[rival[_TABLE], 2] == tables[seed[_TABLE], 2]
+                ):
+                    groups[other, _TAKEN] = 1
+        weight, out = group[_WEIGHT], kept[count]
+        for axis in range(2):
+            centre = seed[_X + axis] + (2 * group[_X + axis] + weight) // (2 * weight)
+            size = seed[_WIDTH + axis] + (2 * group[_WIDTH + axis] + weight) // (2 * weight)
+            pixels = max((size + SUBPIXELS // 2) // SUBPIXELS, 1)
+            out[axis] = (centre - (pixels - 1) * (SUBPIXELS // 2)) // SUBPIXELS
+            out[2 + axis], out[4 + axis] = pixels, centre
+        out[6], out[7] = weight, seed[_TABLE]
+        count += 1
+    return count

@@ -1,0 +1,83 @@
+"""What a code plane is, and the named ones."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+MAX_OFFSET = 4
+
+
+class Comparison(NamedTuple):
+    """One bit: `pixel[a] - pixel[b] > threshold`, where a and b are offsets from the cell."""
+
+    ax: int
+    ay: int
+    bx: int
+    by: int
+    threshold: int
+
+    def mirrored(self) -> "Comparison":
+        return self._replace(ax=-self.ax, bx=-self.bx)
+
+
+class Plane(NamedTuple):
+    comparisons: tuple[Comparison, ...]  # four, lowest bit first
+    smooth: bool = False  # compare on the 3×3-smoothed copy
+
+    @property
+    def reach(self) -> int:
+        """How far from its cell a code reads."""
+        return max(abs(offset) for bit in self.comparisons for offset in bit[:4]) + self.smooth
+
+    def mirrored(self) -> "Plane":
+        return Plane(tuple(bit.mirrored() for bit in self.comparisons), self.smooth)
+
+
+def reach(planes: Iterable[Plane]) -> int:
+    return max(plane.reach for plane in planes)
+
+
+def plane_array(planes: Sequence[Plane]) -> np.ndarray:
+    """Return (planes, 4, 6) int32 for kernels: each comparison's fields, then the smoothing flag."""
+    return np.array([[(*bit, plane.smooth) for bit in plane.comparisons] for plane in planes], np.int32)
+
+
+_CROSS = ((0, -1), (1, 0), (0, 1), (-1, 0))
+_DIAGONALS = ((1, -1), (1, 1), (-1, 1), (-1, -1))
+
+
+def _darker(around: Iterable[tuple[int, int]], distance: int, threshold: int) -> Plane:
+    bits = (Comparison(x * distance, y * distance, 0, 0, threshold) for x, y in around)
+    return Plane(tuple(bits), distance > 1)
+
+
+def _brighter(around: Iterable[tuple[int, int]], distance: int, threshold: int) -> Plane:
+    bits = (Comparison(0, 0, x * distance, y * distance, threshold) for x, y in around)
+    return Plane(tuple(bits), distance > 1)
+
+
+def _across(around: Iterable[tuple[int, int]], threshold: int) -> Plane:
+    return Plane(tuple(Comparison(x, y, -x, -y, threshold) for x, y in around))
+
+
+NAMED_PLANES = {
+    "lbp4": _darker(_CROSS, 1, 0),
+    "cs-lbp": _across(((0, -1), (1, -1), (1, 0), (1, 1)), 3),
+    "dd": _across(_CROSS, 14),
+    "dd-diagonal": _across(_DIAGONALS, 6),
+    "dark": _darker(_CROSS, 1, 3),
+    "bright": _brighter(_DIAGONALS, 1, 6),
+    "dark-wide": _darker(_CROSS, 2, 8),
+    "bright-wide": _brighter(_DIAGONALS, 2, 8),
+}
+DEFAULT_CODES = ("dark", "bright", "dark-wide")
+
+
+def named_planes(names: Iterable[str]) -> tuple[Plane, ...]:
+    wanted = dict.fromkeys(name.strip().lower() for name in names if name.strip())
+    if unknown := [name for name in wanted if name not in NAMED_PLANES]:
+        raise ValueError(f"no code is named {unknown[0]!r}; choose from {', '.join(NAMED_PLANES)}")
+    if not wanted:
+        raise ValueError(f"name at least one code: {', '.join(NAMED_PLANES)}")
+    return tuple(NAMED_PLANES[name] for name in wanted)

@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+
+from detectors.hits import hit_capacity, unpack_hits
+from detectors.levels import size_range
+from detectors.scanner import Scanner
+from tests import twins
+from tests.random_models import random_frame, random_model
+
+
+def assert_scan_matches_twin(model, grey, sizes, threads=1):
+    scanner = Scanner(model)
+    levels = scanner.levels(grey.shape, sizes)
+    for level, scores in zip(levels, scanner.score_maps(grey, levels), strict=True):
+        assert np.array_equal(scores, twins.scores(model, grey, level.step, level.columns, level.rows)[0])
+    expected = twins.hits(model, grey, levels)
+    hits = scanner.hits(grey, levels, hit_capacity(grey.shape), threads)
+    assert list(zip(*unpack_hits(hits), strict=True)) == expected
+    groups = scanner.detect(grey, sizes, threads)
+    found = np.column_stack([groups.boxes, groups.scores, groups.tables])
+    assert np.array_equal(found, twins.groups(model, levels, expected))
+    return len(found)
+
+
+@pytest.mark.parametrize("first_seed", range(0, 30, 6))
+def test_scores_hits_and_boxes_match_the_twin(first_seed):
+    boxes = 0
+    for seed in range(first_seed, first_seed + 6):
+        rng = np.random.default_rng(seed)
+        model = random_model(rng)
+        sizes = size_range(model, max(model.smallest_size, rng.integers(6, 20)), None)
+        boxes += assert_scan_matches_twin(model, random_frame(rng), sizes, threads=1 + seed % 3)
+    assert boxes > 10
+
+
+def test_tiles_join_without_seams_and_overflowing_hits_keep_the_best():
+    rng = np.random.default_rng(5)
+    model = random_model(rng, most_cells=12)
+    grey = rng.integers(0, 256, (300, 950), np.uint8)
+    size = model.box_width // 256
+    assert assert_scan_matches_twin(model, grey, (size, size + 1), threads=2) > 100
+
+
+def test_the_largest_window_with_scores_beyond_a_byte():
+    rng = np.random.default_rng(11)
+    model = random_model(rng, largest=64, most_cells=3000)
+    model = type(model)((64, 64), 64 * 256, (8, 8), 64, model.planes, model.tables)
+    assert max(len(table.cells) for table in model.tables) > 600
+    assert_scan_matches_twin(model, rng.integers(0, 256, (70, 520), np.uint8), (64, 64))

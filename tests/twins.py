@@ -1,0 +1,107 @@
+"""Slow, obvious versions of the scan, from pixels to boxes. They share no code with the product."""
+
+import numpy as np
+
+ONE = 4096
+
+
+def halve(grey):
+    height, width = grey.shape[0] // 2, grey.shape[1] // 2
+    return (grey[: 2 * height, : 2 * width].astype(int).reshape(height, 2, width, 2).sum((1, 3)) + 2) // 4
+
+
+def blend_rows(image, ratio, first, count):
+    size = len(image)
+    rows = []
+    for position in range(first, first + count):
+        span = min(max(ratio, ONE), size * ONE)
+        start = min(max(position * ratio + (ratio - span) // 2, 0), size * ONE - span)
+        edges = np.clip(np.arange(size + 1) * ONE - start, 0, span)
+        weights = np.diff((edges * 64 + span // 2) // span)
+        rows.append((weights @ image + 32) // 64)
+    return np.array(rows)
+
+
+def level(grey, step, x, y, width, height):
+    image = grey.astype(int)
+    while step >= ONE * 1.875:
+        image, step = halve(image), step // 2
+    return blend_rows(blend_rows(image, step, y, height).T, step, x, width).T
+
+
+def smooth(image):
+    """The outermost pixels of the result mean nothing."""
+    for axis in (0, 1):
+        ends = (np.roll(image, 1, axis) + np.roll(image, -1, axis) + 1) // 2
+        image = (ends + image + 1) // 2
+    return image
+
+
+def codes(image, planes, margin):
+    height, width = image.shape
+    result = np.zeros((len(planes), height - 2 * margin, width - 2 * margin), int)
+    for plane, out in zip(planes, result, strict=True):
+        source = smooth(image.astype(int)) if plane.smooth else image.astype(int)
+        for bit, (ax, ay, bx, by, threshold) in enumerate(plane.comparisons):
+            a, b = (
+                source[margin + y : height - margin + y, margin + x : width - margin + x]
+                for x, y in ((ax, ay), (bx, by))
+            )
+            out += (a - b > threshold) << bit
+    return result
+
+
+def scores(model, grey, step, columns, rows):
+    """Return each table's scores, and where they passed every bound."""
+    margin = 5
+    (width, height), (left, top) = model.window, model.overhang
+    size = (columns + width - 1 + 2 * margin, rows + height - 1 + 2 * margin)
+    planes = codes(level(grey, step, -left - margin, -top - margin, *size), model.planes, margin)
+    totals = np.zeros((len(model.tables), rows, columns), int)
+    passed = np.ones(totals.shape, bool)
+    for table, total, alive in zip(model.tables, totals, passed, strict=True):
+        for done, (plane, x, y, word) in enumerate(table.cells.tolist(), 1):
+            total += word >> planes[plane, y : y + rows, x : x + columns] & 1
+            if done % 8 == 0 or done == len(table.cells):
+                alive &= total >= table.bounds[(done - 1) // 8]
+    return totals, passed
+
+
+def hits(model, grey, levels):
+    """Return (margin, level, row, column, table) for the best hits, best first."""
+    found = []
+    for index, (octave, ratio, columns, rows) in enumerate(levels):
+        totals, passed = scores(model, grey, ratio << octave, columns, rows)
+        for table, row, column in np.argwhere(passed).tolist():
+            margin = int(totals[table, row, column]) - int(model.tables[table].bounds[-1])
+            found.append((margin, index, row, column, table))
+    return sorted(found, key=lambda hit: (-hit[0], *hit[1:]))[: 384 + grey.size // 64]
+
+
+def groups(model, levels, found):
+    """Return (x, y, width, height, score, table) for every group, best first."""
+    windows = []
+    for margin, index, row, column, table in found:
+        step = levels[index].ratio << levels[index].octave
+        x = (2 * (column - model.overhang[0]) + model.window[0]) * step // 512
+        y = (2 * (row - model.overhang[1]) + model.window[1]) * step // 512
+        size = [side * step // 65536 for side in (model.box_width, model.tables[table].box_height)]
+        windows.append((x, y, *size, margin + 1, index, table))
+    free = np.array(windows).reshape(-1, 7)
+    merged = []
+    while len(free):
+        seed = free[0]
+        near = (abs(free[:, :2] - seed[:2]) <= seed[2:4] // 4).all(1)
+        near &= (abs(free[:, 5] - seed[5]) <= 3) & (free[:, 6] == seed[6])
+        weights = free[near, 4]
+        mean = (2 * weights @ free[near, :4] + weights.sum()) // (2 * weights.sum())
+        merged.append((weights.sum(), seed, mean))
+        free = free[~near]
+    kept, result = [], []
+    for score, seed, mean in sorted(merged, key=lambda group: -group[0]):
+        rivals = [k for k in kept if model.tables[k[6]].rivals == model.tables[seed[6]].rivals]
+        if not any((2 * abs(k[:2] - seed[:2]) < np.maximum(k[2:4], seed[2:4])).all() for k in rivals):
+            kept.append(seed)
+            size = np.maximum((mean[2:] + 8) // 16, 1)
+            result.append((*((mean[:2] - 8 * size + 8) // 16), *size, score, seed[6]))
+    return np.array(result).reshape(-1, 6)
