@@ -5,6 +5,7 @@ import sys
 import typer
 
 from bitspot.cli.console import complain
+from bitspot.cli.scan import scan
 
 app = typer.Typer(
     help="A tiny object detector: train it, scan with it, measure it and export it as C.",
@@ -12,6 +13,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+
+app.command("scan")(scan)
 
 
 @app.callback()
