@@ -8,9 +8,12 @@ _HOMES = {
     "Detections": "detector",
     "Detector": "detector",
     "ScoreMap": "detector",
+    "camera_grey": "export",
+    "export_c": "export",
     "load": "detector",
     "load_dataset": "datasets",
     "read_grey": "images",
+    "roc": "evaluation.run",
 }
 __all__ = list(_HOMES)
 

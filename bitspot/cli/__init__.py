@@ -5,6 +5,8 @@ import sys
 import typer
 
 from bitspot.cli.console import complain
+from bitspot.cli.export import export
+from bitspot.cli.roc import roc
 from bitspot.cli.scan import scan
 
 app = typer.Typer(
@@ -16,6 +18,8 @@ app = typer.Typer(
 
 
 app.command("scan")(scan)
+app.command("roc")(roc)
+app.command("export")(export)
 
 
 @app.callback()

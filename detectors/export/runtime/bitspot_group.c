@@ -1,0 +1,168 @@
+/* Keep the best hits, and merge them into boxes.
+ *
+ * 1. From the best hit down, each unclaimed hit seeds a group. It claims the unclaimed hits of its table that
+ *    are within NEAR_LEVELS levels and a quarter of its box. A hit weighs its margin plus one. The group's
+ *    score is the sum of the weights, and its box is their weighted mean.
+ * 2. From the best group down, each surviving group removes the rival groups whose seeds lie within half of
+ *    the larger box from its own seed. */
+#include "bitspot_internal.h"
+
+#define MAX_MARGIN 32767
+#define NEAR_LEVELS 3
+#define SUBPIXELS 16 /* positions and sizes are in 1/16 px until the end */
+
+/* A hit's three words of scratch. STATE is 0 while it is unclaimed. Then a seed has its group's score, or 0
+ * again once the group is dealt with, and any other member has ~(its seed's index). */
+enum { X, Y, STATE, SPOT };
+
+static int weight_of(const uint32_t *hit) { return MAX_MARGIN - (int)(hit[0] >> 7) + 1; }
+static int level_of(const uint32_t *hit) { return hit[0] & 127; }
+static int row_of(const uint32_t *hit) { return (int)(hit[1] >> 18); }
+static int column_of(const uint32_t *hit) { return hit[1] >> 5 & 8191; }
+static int table_of(const uint32_t *hit) { return hit[1] & 31; }
+static uint64_t key_of(const uint32_t *hit) { return (uint64_t)hit[0] << 32 | hit[1]; }
+
+static void put(uint32_t *hit, uint64_t key)
+{
+    hit[0] = (uint32_t)(key >> 32);
+    hit[1] = (uint32_t)key;
+}
+
+/* The hits are a heap with the worst on top. This replaces the top. */
+NOT_INLINED static void replace_worst(uint32_t *heap, size_t count, uint64_t key)
+{
+    size_t hole = 0;
+    for (size_t child = 1; child < count; hole = child, child = 2 * hole + 1) {
+        if (child + 1 < count && key_of(heap + 2 * child + 2) > key_of(heap + 2 * child)) child++;
+        if (key_of(heap + 2 * child) < key) break;
+        put(heap + 2 * hole, key_of(heap + 2 * child));
+    }
+    put(heap + 2 * hole, key);
+}
+
+void bitspot_add_hit(bitspot_hits *hits, int margin, int level, int row, int column, int table)
+{
+    const uint64_t key = (uint64_t)((MAX_MARGIN - margin) << 7 | level) << 32 | (uint32_t)(row << 18 | column << 5 | table);
+    uint32_t *heap = hits->words;
+    if (hits->count < hits->capacity) {
+        size_t hole = hits->count++;
+        for (; hole && key_of(heap + (hole - 1) / 2 * 2) < key; hole = (hole - 1) / 2)
+            put(heap + 2 * hole, key_of(heap + (hole - 1) / 2 * 2));
+        put(heap + 2 * hole, key);
+    } else if (key < key_of(heap)) {
+        replace_worst(heap, hits->count, key);
+    }
+}
+
+static void sort_hits(bitspot_hits *hits)
+{
+    for (size_t count = hits->count; count-- > 1;) {
+        const uint64_t last = key_of(hits->words + 2 * count);
+        put(hits->words + 2 * count, key_of(hits->words));
+        replace_worst(hits->words, count, last);
+    }
+}
+
+/* Write a hit's centre and size. */
+NOT_INLINED static void locate(const bitspot_model *model, const uint32_t *hit, int32_t *box)
+{
+    int step = model->first_step;
+    for (int level = level_of(hit); level; level--) step = next_step(step);
+    step = step_in_effect(split_step(step));
+    box[0] = floor_shift((2 * (column_of(hit) - model->overhang_x) + model->window_width) * step, 9);
+    box[1] = floor_shift((2 * (row_of(hit) - model->overhang_y) + model->window_height) * step, 9);
+    box[2] = (int32_t)((uint64_t)model->box_width * (uint32_t)step >> 16);
+    box[3] = (int32_t)((uint64_t)model->tables[table_of(hit)].box_height * (uint32_t)step >> 16);
+}
+
+static int is_within(int32_t difference, int32_t reach) { return (uint32_t)(difference + reach) <= 2 * (uint32_t)reach; }
+
+NOT_INLINED static void gather(const bitspot_model *model, const bitspot_hits *hits, int32_t *spots)
+{
+    const int32_t *end = spots + SPOT * hits->count;
+    for (size_t i = 0; i < hits->count; i++) {
+        int32_t *seed = spots + SPOT * i, box[4];
+        const uint32_t *seed_hit = hits->words + 2 * i;
+        if (seed[STATE]) continue;
+        locate(model, seed_hit, box);
+        const int32_t x = box[0], y = box[1], reach_x = box[2] >> 2, reach_y = box[3] >> 2;
+        seed[STATE] = weight_of(seed_hit);
+        for (int32_t *spot = seed + SPOT; spot != end; spot += SPOT) {
+            if (!is_within(spot[X] - x, reach_x) || !is_within(spot[Y] - y, reach_y) || spot[STATE]) continue;
+            const uint32_t *hit = hits->words + (spot - spots) / SPOT * 2;
+            if (table_of(hit) == table_of(seed_hit) && is_within(level_of(hit) - level_of(seed_hit), NEAR_LEVELS)) {
+                spot[STATE] = ~(int32_t)i;
+                seed[STATE] += weight_of(hit);
+            }
+        }
+    }
+}
+
+/* Round half up. Done bit by bit, because the library's 64-bit division takes 700 bytes of flash. */
+static int32_t mean(int64_t total, int32_t weight)
+{
+    int32_t result = -(1 << 24);
+    for (int32_t bit = 1 << 24; bit; bit >>= 1)
+        if ((int64_t)(2 * (result + bit) - 1) * weight <= 2 * total) result += bit;
+    return result;
+}
+
+/* Write a group's box, and remove it and its rivals. */
+NOT_INLINED static void report(const bitspot_model *model, const bitspot_hits *hits, int32_t *spots, size_t index,
+                               bitspot_box *out)
+{
+    const int table = table_of(hits->words + 2 * index);
+    const int32_t score = spots[SPOT * index + STATE];
+    int32_t seed[4], box[4];
+    int64_t totals[4];
+    totals[0] = totals[1] = totals[2] = totals[3] = 0; /* an initialiser would call memset */
+    locate(model, hits->words + 2 * index, seed);
+    for (size_t i = 0; i < hits->count; i++) {
+        const uint32_t *hit = hits->words + 2 * i;
+        int32_t *state = spots + SPOT * i + STATE;
+        if (i == index || *state == ~(int32_t)index) {
+            locate(model, hit, box);
+            for (int field = 0; field < 4; field++) totals[field] += (int64_t)weight_of(hit) * box[field];
+            *state = 0;
+        } else if (*state > 0 && *state >= model->threshold &&
+                   model->tables[table_of(hit)].rivals == model->tables[table].rivals) {
+            locate(model, hit, box);
+            if (is_within(2 * (box[0] - seed[0]), BITSPOT_MAX(box[2], seed[2]) - 1) &&
+                is_within(2 * (box[1] - seed[1]), BITSPOT_MAX(box[3], seed[3]) - 1))
+                *state = 0;
+        }
+    }
+    for (int field = 0; field < 4; field++) box[field] = mean(totals[field], score);
+    for (int axis = 0; axis < 2; axis++) {
+        box[2 + axis] = BITSPOT_MAX((box[2 + axis] + SUBPIXELS / 2) / SUBPIXELS, 1);
+        box[axis] = floor_shift(box[axis] - (box[2 + axis] - 1) * (SUBPIXELS / 2), 4);
+    }
+    *out = (bitspot_box){box[0], box[1], box[2], box[3], score, table};
+}
+
+bitspot_status bitspot_group(const bitspot_model *model, bitspot_hits *hits, uint32_t *scratch,
+                             bitspot_box *boxes, size_t capacity, size_t *count)
+{
+    int32_t *spots = (int32_t *)scratch;
+    sort_hits(hits);
+    for (size_t i = 0; i < hits->count; i++) {
+        int32_t box[4], *spot = spots + SPOT * i;
+        locate(model, hits->words + 2 * i, box);
+        spot[X] = box[0];
+        spot[Y] = box[1];
+        spot[STATE] = 0;
+    }
+    gather(model, hits, spots);
+    for (;;) {
+        size_t best = 0;
+        int32_t score = 0;
+        for (size_t i = 0; i < hits->count; i++) {
+            if (spots[SPOT * i + STATE] <= score) continue;
+            score = spots[SPOT * i + STATE];
+            best = i;
+        }
+        if (!score || score < model->threshold) return BITSPOT_OK;
+        if (*count == capacity) return BITSPOT_MORE_BOXES;
+        report(model, hits, spots, best, boxes + (*count)++);
+    }
+}

@@ -1,0 +1,84 @@
+/* What the runtime's files share.
+ *
+ * A level is made and scanned a row at a time. A row is cut into four strips of `quads` pixels, and word i
+ * holds pixel i of each strip, the first in its low byte. One operation then serves four pixels, and a
+ * pixel's neighbours are whole, aligned words. Each strip runs on for 2 * reach pixels into the next.
+ *
+ * Codes are stored two to a byte, column x in the low nibble and column x + 2 * quads in the high one, at
+ *     (x * planes + plane) * (window_height + BLOCK_ROWS - 1) + row.
+ * A new row overwrites just the row that the next plane or column no longer needs. So nothing is ever moved,
+ * and a cell lies at a fixed distance from its window whatever the frame's size. */
+#ifndef BITSPOT_INTERNAL_H
+#define BITSPOT_INTERNAL_H
+
+#include "bitspot.h"
+
+typedef char bitspot_needs_32_bit_int[sizeof(int) >= 4 ? 1 : -1];
+
+#define STEP_ONE 4096
+#define BLOCK_ROWS 4 /* rows of windows that are scored together */
+#define EACH_BYTE 0x01010101u
+#define TOP_BITS 0x80808080u
+#define EVEN_BYTES 0x00FF00FFu
+
+/* Merged into their callers, the inner loops run out of registers. */
+#ifdef __GNUC__
+#define NOT_INLINED __attribute__((noinline))
+#else
+#define NOT_INLINED
+#endif
+
+/* The frame halved `octave` times, and then made `ratio` / STEP_ONE times smaller. */
+typedef struct {
+    int octave, ratio;
+} bitspot_scale;
+
+typedef struct {
+    const bitspot_frame *frame;
+    uint32_t *rows; /* three source rows, and two of scratch */
+    uint32_t *kept; /* a whole octave, once there is room for it; before that, rows are halved as needed */
+    int kept_octave, kept_stride;
+    /* The level being made. */
+    bitspot_scale scale;
+    int quads, words;     /* a strip's own pixels, and those with its run-on */
+    int next_row;         /* the first source row not yet in `rows` */
+    uint32_t *taps;       /* one a column, in the order of use */
+    uint32_t row_tap;     /* of the latest row */
+    const uint32_t *last; /* the latest row */
+} bitspot_pyramid;
+
+/* Two words a hit, the lowest pair being the best: MAX_MARGIN - margin and level; row, column and table. */
+typedef struct {
+    uint32_t *words;
+    size_t count, capacity;
+} bitspot_hits;
+
+/* Shifting a negative number is left to the compiler in C. */
+static inline int floor_shift(int value, int bits) { return value >= 0 ? value >> bits : ~(~value >> bits); }
+
+static inline int next_step(int step) { return (step * 11 + 5) / 10; }
+
+static inline bitspot_scale split_step(int step)
+{
+    bitspot_scale scale = {0, 0};
+    while (step >> scale.octave >= STEP_ONE * 15 / 8) scale.octave++;
+    scale.ratio = step >> scale.octave;
+    return scale;
+}
+
+static inline int step_in_effect(bitspot_scale scale) { return scale.ratio << scale.octave; }
+
+/* Prepare a level whose first column is `left`. The free memory may be given to an octave. */
+void bitspot_start_level(bitspot_pyramid *pyramid, int left, uint32_t *free_start, uint32_t *free_end);
+void bitspot_level_row(bitspot_pyramid *pyramid, int y, uint32_t *out);
+
+/* Write a row of codes. `lines` are the plain line buffers and then the smoothed ones, oldest first. */
+void bitspot_encode_row(const bitspot_model *model, uint32_t *const *lines, int quads, uint8_t *codes);
+void bitspot_smooth_row(uint32_t *const *three_rows, int words, uint32_t *out);
+
+void bitspot_add_hit(bitspot_hits *hits, int margin, int level, int row, int column, int table);
+/* `scratch` has three words a hit. */
+bitspot_status bitspot_group(const bitspot_model *model, bitspot_hits *hits, uint32_t *scratch,
+                             bitspot_box *boxes, size_t capacity, size_t *count);
+
+#endif

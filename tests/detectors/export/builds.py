@@ -1,0 +1,115 @@
+"""Build exported folders for the host and for QEMU's Cortex-M4 board, and run frames through them."""
+
+import shutil
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+FIRMWARE = Path(__file__).parent / "firmware"
+STRICT = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-pedantic"]
+FORMATS = ("grey", "yuyv", "rgb565-le", "rgb565-be")
+ARM_TOOLS = ("arm-none-eabi-gcc", "qemu-system-arm")
+
+
+class Case(NamedTuple):
+    model: int
+    pixels: np.ndarray  # (height, width), or (height, width, 2) bytes
+    format: str = "grey"
+    padding: int = 0  # bytes after each row but the last
+    offset: int = 0  # of the frame from an aligned address
+    capacity: int = 5000
+    spare_words: int = 0
+
+
+class Result(NamedTuple):
+    status: int
+    work_bytes: int
+    instructions: int
+    stack_bytes: int
+    boxes: list  # x, y, width, height, score, label
+
+
+def run(*command, cwd=None):
+    done = subprocess.run(
+        list(map(str, command)), cwd=cwd, capture_output=True, timeout=300, encoding="utf-8"
+    )
+    if done.returncode or done.stderr:
+        raise RuntimeError(f"{command[0]} ended with {done.returncode}:\n{done.stderr}{done.stdout[-2000:]}")
+    return done.stdout
+
+
+def sources(folder):
+    return sorted((folder / "src").glob("*.c"))
+
+
+def runtime_sources(folder):
+    return [path for path in sources(folder) if not path.stem.endswith("_model")]
+
+
+def arm_compiler(core="cortex-m4"):
+    return ["arm-none-eabi-gcc", f"-mcpu={core}", "-mthumb", "-O2"]
+
+
+def build_harness(folder, names, compiler):
+    """Link all the named models into one program, and return the command that runs it."""
+    lines = [f'#include "bitspot_{name}_model.h"' for name in names]
+    lines += ["#define MODELS " + ", ".join(f"&bitspot_{name}_model" for name in names)]
+    lines += ["static size_t work_words(int model, int w, int h) {"]
+    lines += [f"if (model == {i}) return BITSPOT_{n.upper()}_WORK_WORDS(w, h);" for i, n in enumerate(names)]
+    (folder / "models.h").write_text("\n".join([*lines, "return 0; }\n"]))
+    program = folder / "harness"
+    command = [
+        *compiler,
+        *STRICT,
+        "-I",
+        folder,
+        "-I",
+        folder / "src",
+        FIRMWARE / "harness.c",
+        *sources(folder),
+    ]
+    if compiler[0] != "arm-none-eabi-gcc":
+        run(*command, "-o", program)
+        return [program]
+    run(*command, "-DFIRMWARE", "--specs=rdimon.specs", "-Wl,--section-start=.vectors=0", "-o", program)
+    board = (
+        "qemu-system-arm -M mps2-an386 -icount shift=6 -semihosting -display none -serial none -monitor none"
+    )
+    return [*board.split(), "-nic", "user,restrict=on", "-kernel", program]
+
+
+def run_cases(folder, command, cases):
+    with (folder / "cases.bin").open("wb") as file:
+        for case in cases:
+            height, width = case.pixels.shape[:2]
+            rows = np.pad(case.pixels.reshape(height, -1), ((0, 0), (0, case.padding)), constant_values=201)
+            content = rows.tobytes()[: rows.size - case.padding]
+            shape = (width, height, rows.shape[1], FORMATS.index(case.format))
+            job = (case.model, *shape, case.capacity, case.spare_words, case.offset, len(content))
+            file.write(np.array(job, "<i4").tobytes() + content)
+    lines = [list(map(int, line.split())) for line in run(*command, cwd=folder).splitlines()]
+    return [
+        Result(status, 4 * words, instructions, stack, np.reshape(boxes, (-1, 6)).tolist())
+        for status, words, instructions, stack, *boxes in lines
+    ]
+
+
+def link_alone(folder, compiler, files):
+    """Link with no start-up code and no C library. Return the bytes of flash, those of RAM, and the symbols."""
+    image, tools = folder / "alone.elf", compiler[0].removesuffix("gcc")
+    flags = ["-ffreestanding", "-nostdlib", "-Wl,-e,bitspot_detect"]
+    run(*compiler, *STRICT, *flags, *files, "-lgcc", "-o", image)
+    text, data, bss = map(int, run(f"{tools}size", image).splitlines()[1].split()[:3])
+    return text, data + bss, run(f"{tools}nm", "--format=just-symbols", image).split()
+
+
+def python_boxes(detector, grey, **settings):
+    found = detector.detect(grey, **settings)
+    labels = [detector.labels.index(label) for label in found.labels]
+    return np.column_stack([found.boxes, found.scores, labels]).tolist()
+
+
+def missing(*tools):
+    return [tool for tool in tools if not shutil.which(tool)]
