@@ -15,7 +15,7 @@ MAX_SIDE = 2000
 RUNTIME_FLASH_BYTES, STACK_BYTES = 6400, 512
 
 _BLOCK_ROWS = 4
-_PAIRED_STAGES = 3  # each takes 512 bytes a table; few blocks of windows get further
+_PAIRED_STAGES = 4  # each takes 512 bytes a table; few blocks of windows get further
 _TOO_LARGE_STEP = 1 << 24  # no frame has a level this coarse
 
 
@@ -53,7 +53,7 @@ class Layout:
             lines = quads * self.fields["quad_words"] + self.fields["fixed_words"]
             return 5 * (width // 4 + 2) + lines + height * ONE // 4 // step
 
-        hits, quarter = hit_capacity((height, width)), (width // 4 + 3) // 4 * (height // 4)
+        hits, quarter = hit_capacity((height, width)), (width // 4 + 3) // 4 * (height // 4) + 1
         coarse = quarter + level(max(self.finest_step, 2 * MAX_RATIO))
         return 4 * (2 * hits + max(level(self.finest_step), coarse, 3 * hits))
 

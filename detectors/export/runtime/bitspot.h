@@ -84,7 +84,7 @@ struct bitspot_model {
 #define BITSPOT_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define BITSPOT_HITS(w, h) (384 + (uint32_t)(w) * (uint32_t)(h) / 64)
 #define BITSPOT_ROW_WORDS(w) ((uint32_t)(w) / 4 + 2)
-#define BITSPOT_OCTAVE_WORDS(w, h, octave) ((((uint32_t)(w) >> (octave)) + 3) / 4 * ((uint32_t)(h) >> (octave)))
+#define BITSPOT_OCTAVE_WORDS(w, h, n) ((((uint32_t)(w) >> (n)) + 3) / 4 * ((uint32_t)(h) >> (n)) + 1)
 
 /* One level's line buffers: five source rows, `quad` words for every four columns, and a byte a row. */
 #define BITSPOT_LEVEL_WORDS(w, h, step, overhang_x, quad, fixed)                                       \

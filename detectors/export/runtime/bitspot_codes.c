@@ -1,7 +1,8 @@
 /* From rows of pixels to rows of 4-bit codes, four pixels at a time. */
 #include "bitspot_internal.h"
 
-/* exceeds(a, b, bias_for(threshold)) has the top bit of each byte set where a - b > threshold. */
+/* exceeds(a, b, bias_for(threshold)) has the top bit of each byte set where a - b > threshold.
+ * average(a, b) is that of each byte, rounded up. */
 #if defined(__ARM_FEATURE_SIMD32) && defined(__GNUC__) /* Cortex-M4, M7, M33 */
 static inline uint32_t bias_for(uint32_t threshold) { return (255 - threshold) * EACH_BYTE; }
 
@@ -10,6 +11,12 @@ static inline uint32_t exceeds(uint32_t a, uint32_t b, uint32_t bias)
     __asm__("uqsub8 %0, %0, %1" : "+r"(a) : "r"(b));
     __asm__("uhadd8 %0, %0, %1" : "+r"(a) : "r"(bias));
     return a & TOP_BITS;
+}
+
+static inline uint32_t average(uint32_t a, uint32_t b)
+{
+    __asm__("uhadd8 %0, %1, %2" : "=r"(a) : "r"(~a), "r"(~b));
+    return ~a;
 }
 #else
 static inline uint32_t bias_for(uint32_t threshold) { return (0x7FFF - threshold) * 0x00010001u; }
@@ -20,10 +27,9 @@ static inline uint32_t exceeds(uint32_t a, uint32_t b, uint32_t bias)
     const uint32_t odd = bias + (a >> 8 & EVEN_BYTES) - (b >> 8 & EVEN_BYTES);
     return (even & 0x80008000u) >> 8 | (odd & 0x80008000u);
 }
-#endif
 
-/* Of each byte, rounding up. */
 static inline uint32_t average(uint32_t a, uint32_t b) { return (a | b) - ((a ^ b) >> 1 & ~TOP_BITS); }
+#endif
 
 static inline uint32_t blur(uint32_t before, uint32_t middle, uint32_t after)
 {

@@ -14,6 +14,9 @@
 #include "bitspot.h"
 
 typedef char bitspot_needs_32_bit_int[sizeof(int) >= 4 ? 1 : -1];
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "bitspot needs a little-endian core"
+#endif
 
 #define STEP_ONE 4096
 #define BLOCK_ROWS 4 /* rows of windows that are scored together */
@@ -21,11 +24,23 @@ typedef char bitspot_needs_32_bit_int[sizeof(int) >= 4 ? 1 : -1];
 #define TOP_BITS 0x80808080u
 #define EVEN_BYTES 0x00FF00FFu
 
-/* Merged into their callers, the inner loops run out of registers. */
+/* The inner loops run out of registers if they are merged into their callers, or if their steps are
+ * interleaved. SETTLE makes the compiler finish a value before it goes on. */
 #ifdef __GNUC__
 #define NOT_INLINED __attribute__((noinline))
+#define SETTLE(value) __asm__ volatile("" : "+r"(value) : : "memory")
 #else
 #define NOT_INLINED
+#define SETTLE(value)
+#endif
+
+/* C lets the caller's bytes be read as words only by a compiler's leave. */
+#ifdef __GNUC__
+typedef uint32_t __attribute__((may_alias)) frame_word;
+#define READS_IN_PLACE 1
+#else
+typedef uint32_t frame_word;
+#define READS_IN_PLACE 0
 #endif
 
 /* The frame halved `octave` times, and then made `ratio` / STEP_ONE times smaller. */
@@ -40,11 +55,12 @@ typedef struct {
     int kept_octave, kept_stride;
     /* The level being made. */
     bitspot_scale scale;
-    int quads, words;     /* a strip's own pixels, and those with its run-on */
-    int next_row;         /* the first source row not yet in `rows` */
-    uint32_t *taps;       /* one a column, in the order of use */
-    uint32_t row_tap;     /* of the latest row */
-    const uint32_t *last; /* the latest row */
+    int quads, words;            /* a strip's own pixels, and those with its run-on */
+    const frame_word *recent[3]; /* source rows, by their number modulo 3 */
+    int next_row;                /* the first that has not been in `recent` */
+    uint32_t *taps;              /* one a column, in the order of use */
+    uint32_t row_tap;            /* of the latest row */
+    const uint32_t *last;        /* the latest row */
 } bitspot_pyramid;
 
 /* Two words a hit, the lowest pair being the best: MAX_MARGIN - margin and level; row, column and table. */

@@ -6,13 +6,15 @@ static uint32_t *buffered_row(const bitspot_pyramid *pyramid, int index)
     return pyramid->rows + (uint32_t)index * BITSPOT_ROW_WORDS(pyramid->frame->width);
 }
 
-/* Return a row of the frame as grey, converted into `spare` unless it is grey already. */
-static const uint8_t *grey_row(const bitspot_frame *frame, int y, uint32_t *spare)
+/* Return a row of the frame as words of grey: in place if it is that already, and otherwise in `spare`. */
+static const frame_word *grey_row(const bitspot_frame *frame, int y, uint32_t *spare)
 {
     const uint8_t *in = (const uint8_t *)frame->pixels + (size_t)y * frame->stride;
     uint8_t *out = (uint8_t *)spare, *end = out + frame->width;
-    if (frame->format == BITSPOT_GREY) return in;
-    if (frame->format == BITSPOT_YUYV) {
+    if (frame->format == BITSPOT_GREY) {
+        if (READS_IN_PLACE && (uintptr_t)in % 4 == 0 && frame->width % 8 == 0) return (const void *)in;
+        while (out != end) *out++ = *in++;
+    } else if (frame->format == BITSPOT_YUYV) {
         for (; out != end; in += 2) *out++ = *in;
     } else {
         const int high = frame->format == BITSPOT_RGB565_LE;
@@ -21,28 +23,29 @@ static const uint8_t *grey_row(const bitspot_frame *frame, int y, uint32_t *spar
             *out++ = (uint8_t)((630 * (pixel >> 11) + 608 * (pixel >> 5 & 63) + 240 * (pixel & 31) + 128) >> 8);
         }
     }
-    return (const uint8_t *)spare;
+    return spare;
 }
 
-NOT_INLINED static void halve(const void *upper, const void *lower, int width, uint32_t *halved)
+/* Return two pixels in the low half. */
+static inline uint32_t halve_words(uint32_t a, uint32_t b)
 {
-    const uint8_t *a = (const uint8_t *)upper, *b = (const uint8_t *)lower;
-    uint8_t *out = (uint8_t *)halved, *end = out + width;
-    for (; out != end; a += 2, b += 2) *out++ = (uint8_t)((a[0] + a[1] + b[0] + b[1] + 2) >> 2);
+    const uint32_t sums = (a & EVEN_BYTES) + (a >> 8 & EVEN_BYTES) + (b & EVEN_BYTES) + (b >> 8 & EVEN_BYTES);
+    const uint32_t means = (sums + 0x00020002) >> 2 & EVEN_BYTES;
+    return means | means >> 8;
 }
 
-/* Make a row of octave 0 or 1 from the frame. */
-static void fetch_row(const bitspot_pyramid *pyramid, int octave, int y, uint32_t *out)
+NOT_INLINED static void halve(const frame_word *a, const frame_word *b, int width, uint32_t *out)
 {
-    const bitspot_frame *frame = pyramid->frame;
-    if (octave == 0) {
-        const uint8_t *in = grey_row(frame, y, out), *end = in + frame->width;
-        if (in != (uint8_t *)out)
-            for (uint8_t *copy = (uint8_t *)out; in != end;) *copy++ = *in++;
-    } else {
-        halve(grey_row(frame, 2 * y, buffered_row(pyramid, 3)), grey_row(frame, 2 * y + 1, buffered_row(pyramid, 4)),
-              frame->width >> 1, out);
-    }
+    for (const uint32_t *end = out + (width + 3) / 4; out != end; a += 2, b += 2)
+        *out++ = (halve_words(a[0], b[0]) & 0xFFFF) | halve_words(a[1], b[1]) << 16;
+}
+
+NOT_INLINED static const frame_word *halve_frame_row(const bitspot_pyramid *pyramid, int y, uint32_t *out)
+{
+    const frame_word *upper = grey_row(pyramid->frame, 2 * y, buffered_row(pyramid, 3));
+    const frame_word *lower = grey_row(pyramid->frame, 2 * y + 1, buffered_row(pyramid, 4));
+    halve(upper, lower, pyramid->frame->width >> 1, out);
+    return out;
 }
 
 static uint32_t *kept_row(const bitspot_pyramid *pyramid, int y) { return pyramid->kept + y * pyramid->kept_stride; }
@@ -59,12 +62,12 @@ static void keep_octave(bitspot_pyramid *pyramid, uint32_t *free_start, uint32_t
         pyramid->kept_octave = octave;
         pyramid->kept_stride = ((width >> octave) + 3) / 4;
         for (int y = 0; y < height >> octave; y++) {
-            if (octave == 1) {
-                fetch_row(pyramid, 1, y, kept_row(pyramid, y));
-            } else {
-                for (int i = 0; i < 2; i++) fetch_row(pyramid, 1, 2 * y + i, buffered_row(pyramid, i));
-                halve(buffered_row(pyramid, 0), buffered_row(pyramid, 1), width >> 2, kept_row(pyramid, y));
-            }
+            if (octave == 1)
+                halve_frame_row(pyramid, y, kept_row(pyramid, y));
+            else
+                halve(halve_frame_row(pyramid, 2 * y, buffered_row(pyramid, 0)),
+                      halve_frame_row(pyramid, 2 * y + 1, buffered_row(pyramid, 1)), width >> 2,
+                      kept_row(pyramid, y));
         }
     }
     while (pyramid->kept_octave < pyramid->scale.octave) {
@@ -101,22 +104,24 @@ void bitspot_start_level(bitspot_pyramid *pyramid, int left, uint32_t *free_star
 }
 
 /* Rows must be asked for in order. */
-static const uint32_t *source_row(bitspot_pyramid *pyramid, int y)
+static const frame_word *source_row(bitspot_pyramid *pyramid, int y)
 {
     if (pyramid->kept) return kept_row(pyramid, y);
-    uint32_t *row = buffered_row(pyramid, y % 3);
     if (y >= pyramid->next_row) {
-        fetch_row(pyramid, pyramid->scale.octave, y, row);
+        uint32_t *row = buffered_row(pyramid, y % 3);
+        pyramid->recent[y % 3] =
+            pyramid->scale.octave ? halve_frame_row(pyramid, y, row) : grey_row(pyramid->frame, y, row);
         pyramid->next_row = y + 1;
     }
-    return row;
+    return pyramid->recent[y % 3];
 }
 
 /* Two pixels share a multiplication. */
-NOT_INLINED static void blend_rows(const uint32_t *const *rows, uint32_t tap, int words, uint32_t *out)
+NOT_INLINED static void blend_rows(const frame_word *const *rows, uint32_t tap, int words, uint32_t *out)
 {
     const uint32_t first = tap >> 8 & 255, second = tap & 255, third = 64 - first - second;
-    const uint32_t *a = rows[0], *b = rows[1], *c = rows[2], *end = out + words;
+    const frame_word *a = rows[0], *b = rows[1], *c = rows[2];
+    const uint32_t *end = out + words;
     do {
         uint32_t even = 0x00200020 + (*a & EVEN_BYTES) * first + (*b & EVEN_BYTES) * second;
         uint32_t odd = 0x00200020 + (*a++ >> 8 & EVEN_BYTES) * first + (*b++ >> 8 & EVEN_BYTES) * second;
@@ -128,20 +133,26 @@ NOT_INLINED static void blend_rows(const uint32_t *const *rows, uint32_t tap, in
     } while (out != end);
 }
 
+/* Only the low byte of the result counts. */
 static inline uint32_t blend_columns(const uint8_t *row, uint32_t tap)
 {
     const uint8_t *pixel = row + (tap >> 16);
     const uint32_t last = pixel[2];
-    return (64 * last + 32 + (tap >> 8 & 255) * (pixel[0] - last) + (tap & 255) * (pixel[1] - last)) >> 6;
+    uint32_t blend = last + ((32 + (tap >> 8 & 255) * (pixel[0] - last) + (tap & 255) * (pixel[1] - last)) >> 6);
+    SETTLE(blend);
+    return blend;
 }
 
 NOT_INLINED static void resample_row(const bitspot_pyramid *pyramid, const uint8_t *row, uint32_t *out)
 {
     const uint32_t *tap = pyramid->taps, *start = out;
     const uint32_t *own_end = out + pyramid->quads, *end = out + pyramid->words;
-    for (; out != own_end; tap += 4)
-        *out++ = blend_columns(row, tap[0]) | blend_columns(row, tap[1]) << 8 | blend_columns(row, tap[2]) << 16 |
-                 blend_columns(row, tap[3]) << 24;
+    for (uint8_t *pixel = (uint8_t *)out; out != own_end; out++) {
+        *pixel++ = (uint8_t)blend_columns(row, *tap++);
+        *pixel++ = (uint8_t)blend_columns(row, *tap++);
+        *pixel++ = (uint8_t)blend_columns(row, *tap++);
+        *pixel++ = (uint8_t)blend_columns(row, *tap++);
+    }
     /* Three of the strips run on into pixels that are already made. */
     while (out != end) *out++ = *start++ >> 8 | blend_columns(row, *tap++) << 24;
 }
@@ -154,7 +165,7 @@ void bitspot_level_row(bitspot_pyramid *pyramid, int y, uint32_t *out)
     if (pyramid->last && tap == pyramid->row_tap) { /* above or below the frame */
         for (int i = 0; i < pyramid->words; i++) out[i] = pyramid->last[i];
     } else {
-        const uint32_t *rows[3];
+        const frame_word *rows[3];
         for (int i = 0, row = (int)(tap >> 16); i < 3; i++, row++)
             rows[i] = source_row(pyramid, row < height ? row : height - 1);
         uint32_t *blended = buffered_row(pyramid, 3);

@@ -19,31 +19,38 @@ typedef struct {
     uint32_t scores[2], alive[2];
 } block;
 
-/* One look-up serves two windows, so this is the faster way for as long as three of the eight are alive.
- * Return the number of stages done. */
+/* Return a stage's votes for a block, a nibble a window. One look-up serves two windows. */
+NOT_INLINED static uint32_t vote_block(const uint8_t *codes, const uint32_t *cells, const uint8_t *votes)
+{
+    uint32_t tally = 0;
+#define PAIR_VOTES(i)                                      \
+    {                                                      \
+        const uint8_t *pair = codes + (cells[i] & 0xFFFF); \
+        if (i == 4) votes += 256;                          \
+        uint32_t four = votes[pair[0]];                    \
+        four |= (uint32_t)votes[pair[1]] << 8;             \
+        SETTLE(four);                                      \
+        four |= (uint32_t)votes[pair[2]] << 16;            \
+        SETTLE(four);                                      \
+        four |= (uint32_t)votes[pair[3]] << 24;            \
+        tally += (four & 0x11111111u << i % 4) >> i % 4;   \
+        SETTLE(tally);                                     \
+    }
+    EIGHT_TIMES(PAIR_VOTES)
+    return tally;
+}
+
+/* This beats scoring one by one for as long as three windows are alive. Return the number of stages done. */
 static inline int score_block(const bitspot_table *table, const uint8_t *codes, block *windows)
 {
-    const uint32_t *cells = table->cells;
-    const uint8_t *votes = table->pair_votes;
     int stage = 0;
     do {
-        uint32_t tally = 0; /* a nibble a window */
-#define VOTE(i)                                                                                      \
-    {                                                                                                \
-        const uint8_t *pair = codes + (cells[i] & 0xFFFF), *vote = votes + i / 4 * 256;              \
-        const uint32_t four = vote[pair[0]] | (uint32_t)vote[pair[1]] << 8 |                         \
-                              (uint32_t)vote[pair[2]] << 16 | (uint32_t)vote[pair[3]] << 24;         \
-        tally += four >> i % 4 & 0x11111111u;                                                        \
-    }
-        EIGHT_TIMES(VOTE)
-#undef VOTE
+        const uint32_t tally = vote_block(codes, table->cells + stage * STAGE, table->pair_votes + stage * 512);
         const uint32_t bias = (128u - table->bounds[stage++]) * EACH_BYTE;
         windows->scores[0] += tally & 0x0F0F0F0Fu;
         windows->scores[1] += tally >> 4 & 0x0F0F0F0Fu;
         windows->alive[0] &= windows->scores[0] + bias;
         windows->alive[1] &= windows->scores[1] + bias;
-        cells += STAGE;
-        votes += STAGE / 4 * 256;
     } while (((windows->alive[0] >> 7) + (windows->alive[1] >> 7)) * EACH_BYTE >= 3u << 24 &&
              stage < table->paired_stages);
     return stage;
