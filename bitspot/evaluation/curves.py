@@ -1,0 +1,103 @@
+"""Curves from scores, and their intervals. Equal scores pass or fail together."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+RESAMPLES = 400
+Figure = dict[str, Any]  # "value", and "low" and "high" of a 95% interval; None where there is no number
+
+
+class Curve(NamedTuple):
+    """Counts at falling thresholds, from one that accepts nothing. A score of -inf is never accepted."""
+
+    thresholds: np.ndarray
+    right: np.ndarray
+    false: np.ndarray
+
+    def right_within(self, allowed: float | np.ndarray) -> float:
+        return self.right[self.point_within(allowed)]
+
+    def point_within(self, allowed: float | np.ndarray) -> int:
+        """The loosest threshold that has at most this many false ones."""
+        return int(np.flatnonzero((self.false <= allowed) & (self.thresholds > -np.inf))[-1])
+
+    def point_reaching(self, right: float) -> int | None:
+        """The strictest threshold that has this many right ones."""
+        point = int(self.right.searchsorted(right - 1e-9))
+        return point if point < len(self.right) and self.thresholds[point] > -np.inf else None
+
+    def roc_area(self) -> float:
+        """The chance that a right one outscores a false one, where a tie counts half."""
+        pairs = self.right[-1] * self.false[-1]
+        return float(np.trapezoid(self.right, self.false) / pairs) if pairs else np.nan
+
+    def precision(self) -> np.ndarray:
+        """At each threshold, the best precision at that recall or more."""
+        return np.maximum.accumulate((self.right / np.maximum(self.right + self.false, 1))[::-1])[::-1]
+
+    def average_precision(self, objects: float) -> float:
+        """COCO's mean of the precision at 101 recalls."""
+        points = (self.right / objects).searchsorted(np.linspace(0, 1, 101))
+        return float(np.append(self.precision(), 0)[points].mean())
+
+
+class Ranking:
+    """Right and false scores, kept image by image so that images can be resampled."""
+
+    def __init__(
+        self,
+        right: Sequence[np.ndarray],
+        false: Sequence[np.ndarray],
+        false_counts: Sequence[np.ndarray] | None = None,
+    ) -> None:
+        falling = np.unique(-np.concatenate([[np.inf], *right, *false]))
+
+        def tally(scores: Sequence[np.ndarray], counts: Sequence[np.ndarray] | None) -> csr_array:
+            images = np.repeat(np.arange(len(scores)), [len(some) for some in scores])
+            weights = np.ones(len(images)) if counts is None else np.concatenate(counts)
+            places = falling.searchsorted(-np.concatenate(scores))
+            return csr_array((weights, (places, images)), (len(falling), len(scores)))
+
+        self._thresholds = -falling
+        self._right, self._false = tally(right, None), tally(false, false_counts)
+
+    def curve(self, weights: np.ndarray, false_weights: np.ndarray | None = None) -> Curve:
+        """`weights` says how often each image counts."""
+        false = self._false @ (weights if false_weights is None else false_weights)
+        return Curve(self._thresholds, np.cumsum(self._right @ weights), np.cumsum(false))
+
+
+def figure(value: float, low: float = np.nan, high: float = np.nan) -> Figure:
+    numbers = {"value": value, "low": low, "high": high}
+    return {name: float(number) if np.isfinite(number) else None for name, number in numbers.items()}
+
+
+def bootstrap(measure: Callable[[np.ndarray], dict[str, float]], count: int, seed: int) -> dict[str, Figure]:
+    """Give each figure that `measure` makes from weights on `count` units a percentile interval.
+
+    A figure is nan where it is undefined, and such resamples are left out; inf where it is out of reach.
+    """
+    rng = np.random.default_rng(seed)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        values = measure(np.ones(count))
+        draws = [
+            measure(np.bincount(rng.integers(count, size=count), minlength=count).astype(float))
+            for _ in range(RESAMPLES if count > 1 else 0)
+        ]
+    figures = {}
+    for name, value in values.items():
+        defined = [draw[name] for draw in draws if not np.isnan(draw[name])]
+        known = defined and np.isfinite(value)
+        figures[name] = figure(
+            value, *(np.quantile(defined, [0.025, 0.975], method="nearest") if known else ())
+        )
+    return figures
+
+
+def weighted_quantile(values: np.ndarray, weights: np.ndarray, share: float) -> float:
+    if not weights.any():
+        return np.nan
+    return float(np.quantile(values, share, weights=weights, method="inverted_cdf"))

@@ -1,0 +1,156 @@
+"""Models and baselines behind one interface."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from bitspot.detector import Detector, load
+from bitspot.evaluation.task import Task, covering
+from detectors.baselines.cascade import Cascade, haar
+from detectors.baselines.histograms import WINDOW, learn_histograms
+from detectors.baselines.results import Found, Grid, Sizes
+from detectors.model import Model
+from ga.photos import Photo
+
+ModelChoice = str | Path | Detector
+TRAINED_BASELINES = ("histogram", "counting")
+_HISTOGRAM_PHOTOS = 1000  # a mean settles long before this
+_EYE_CELLS = 14  # an eye's histograms do better with the brow in the window
+
+
+class Finder(Protocol):
+    @property
+    def labels(self) -> tuple[str, ...]: ...
+
+    @property
+    def bytes(self) -> int: ...
+
+    def plain(self, grey: np.ndarray, sizes: Sizes) -> object:
+        """Scan as a user would, for timing."""
+
+    def find(self, grey: np.ndarray, sizes: Sizes) -> Found:
+        """Return every group, whatever its score."""
+
+    def examine(self, grey: np.ndarray, sizes: Sizes) -> tuple[Found, Iterator[Grid]]:
+        """Return the groups and every window's score."""
+
+
+class TableFinder:
+    def __init__(self, detector: Detector) -> None:
+        self.detector, self.labels, self.bytes = detector, detector.labels, detector.model.table_bytes
+
+    def plain(self, grey: np.ndarray, sizes: Sizes) -> object:
+        return self.detector.detect(grey, *sizes, threshold=self._default_threshold(sizes))
+
+    def find(self, grey: np.ndarray, sizes: Sizes) -> Found:
+        found = self.detector.detect(grey, *sizes, threshold=0)
+        labels = np.array([self.labels.index(label) for label in found.labels], int)
+        kept = found.scores >= self._default_threshold(sizes)
+        return Found(found.boxes.astype(float), found.centres, found.scores, labels, kept)
+
+    def examine(self, grey: np.ndarray, sizes: Sizes) -> tuple[Found, Iterator[Grid]]:
+        return self.find(grey, sizes), self._grids(grey, sizes)
+
+    def _default_threshold(self, sizes: Sizes) -> float:
+        calibrated = self.detector.model.calibration is not None
+        return self.detector.threshold(min_size=sizes[0], max_size=sizes[1]) if calibrated else np.inf
+
+    def _grids(self, grey: np.ndarray, sizes: Sizes) -> Iterator[Grid]:
+        """Scores are votes above each table's floor, so that labels can be compared."""
+        model = self.detector.model
+        floors = np.array([table.floor for table in model.tables], np.float32)[:, None, None]
+        shapes = np.array([table.box_height / model.box_width for table in model.tables])
+        for level in self.detector.score_maps(grey, *sizes):
+            yield Grid(level.scores - floors, level.x, level.y, level.size, shapes * level.size)
+
+
+class Entrant(NamedTuple):
+    name: str
+    finder: Finder
+    kinds: np.ndarray  # of each of the finder's labels; -1 for one that is not being measured
+
+    @property
+    def detector(self) -> Detector | None:
+        return self.finder.detector if isinstance(self.finder, TableFinder) else None
+
+    @property
+    def has_default(self) -> bool:
+        """Whether it comes with a threshold of its own."""
+        return bool(self.detector.model.calibration) if self.detector else isinstance(self.finder, Cascade)
+
+
+def open_models(models: ModelChoice | Sequence[ModelChoice]) -> list[tuple[str, Detector]]:
+    """Name each model by its file's stem, or by its whole path where two stems are the same."""
+    choices = [models] if isinstance(models, str | Path | Detector) else list(dict.fromkeys(models))
+    if not choices:
+        raise ValueError("name at least one model")
+    stems = ["model" if isinstance(choice, Detector) else Path(choice).stem for choice in choices]
+    uses = Counter(stems)
+    return [
+        (f"{stem} {number}" if uses[stem] > 1 else stem, choice)
+        if isinstance(choice, Detector)
+        else (str(choice) if uses[stem] > 1 else stem, load(choice))
+        for number, (stem, choice) in enumerate(zip(stems, choices, strict=True), 1)
+    ]
+
+
+def baseline_names(baselines: str | Path | Sequence[str | Path]) -> list[str]:
+    names = [str(name) for name in ([baselines] if isinstance(baselines, str | Path) else baselines)]
+    known = ("haar", *TRAINED_BASELINES)
+    for name in names:
+        if name.lower() not in known and not name.lower().endswith(".xml"):
+            raise ValueError(
+                f"no baseline is named {name!r}; choose from {', '.join(known)} or a cascade's .xml"
+            )
+    return list(dict.fromkeys(name.lower() if name.lower() in known else name for name in names))
+
+
+def enter(named: Sequence[tuple[str, Finder]], task: Task) -> list[Entrant]:
+    """A name that is taken gets a number."""
+    entrants: list[Entrant] = []
+    for name, finder in named:
+        while any(name == other.name for other in entrants):
+            name += f" ({len(entrants) + 1})"
+        entrants.append(Entrant(name, finder, task.kinds_for(name, finder.labels)))
+    return entrants
+
+
+def open_cascade(name: str, task: Task) -> tuple[str, Finder]:
+    if name != "haar":
+        return Path(name).stem, Cascade([name])
+    return name, haar(", ".join(task.kinds))
+
+
+def train_baseline(name: str, photos: Sequence[Photo] | None, task: Task, like: Model, seed: int) -> Finder:
+    """Train on `photos`, or on the built-in data. Counting gets the window and codes of `like`."""
+    source = photos
+    if source is None:
+        from ga.builtin import builtin_photos
+
+        source = builtin_photos(_HISTOGRAM_PHOTOS, seed)
+    present = {box.label for photo in source for box in photo.boxes if not box.ignore}
+    labels = sorted(label for label in present if label in task.labels or covering(label, task.kinds) >= 0)
+    if not labels:
+        holder = "built-in data" if photos is None else "training data"
+        raise ValueError(
+            f"the {name} baseline needs --train-data with {', '.join(task.kinds)}; "
+            f"the {holder} has {', '.join(sorted(present))}"
+        )
+    if name == "histogram":
+        return learn_histograms(_examples(source, labels), _EYE_CELLS if task.eyes else WINDOW)
+    from bitspot.training import train
+
+    return TableFinder(train(photos, labels=labels, size=like.window, method="counting", seed=seed))
+
+
+def _examples(photos: Sequence[Photo], labels: Sequence[str]) -> Iterator[tuple[np.ndarray, str, tuple]]:
+    for label in labels:
+        holders = [p for p in photos if any(box.label == label and not box.ignore for box in p.boxes)]
+        for photo in holders[:: -(-len(holders) // _HISTOGRAM_PHOTOS)]:
+            grey = photo.read()
+            for box in photo.boxes:
+                if box.label == label and not box.ignore:
+                    yield grey, label, (box.x, box.y, box.width, box.height)

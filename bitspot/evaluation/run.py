@@ -1,0 +1,140 @@
+"""`bitspot.roc`."""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bitspot.evaluation.figures import Outcome, Scorecard, judge
+from bitspot.evaluation.finders import (
+    TRAINED_BASELINES,
+    Entrant,
+    Finder,
+    ModelChoice,
+    TableFinder,
+    baseline_names,
+    enter,
+    open_cascade,
+    open_models,
+    train_baseline,
+)
+from bitspot.evaluation.task import Data, Task, describe, open_data, plan_task, remarks
+from bitspot.jobs import map_jobs
+from bitspot.report.files import prepare_folder
+from detectors.baselines.cascade import one_opencv_thread
+from ga.photos import Photo
+
+Progress = Callable[[str, int, int], None]  # the stage, steps done, steps in all
+OUTPUTS = ("roc.json", "roc.csv", "curves.csv", "roc.html")
+_TIMED_FRAMES = 15
+_TIMED_SECONDS = 2  # a detector; a slow one is timed on fewer frames
+
+
+def quiet(stage: str, done: int, total: int) -> None:
+    """The default `progress`."""
+
+
+def roc(
+    models: ModelChoice | Sequence[ModelChoice],
+    data: Data,
+    *,
+    baselines: str | Path | Sequence[str | Path] = (),
+    labels: str | Sequence[str] | None = None,
+    split: str | None = None,
+    format: str | None = None,
+    min_size: float | None = None,
+    max_size: float | None = None,
+    tolerance: float | None = None,
+    train_data: Data | None = None,
+    out: str | Path | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = quiet,
+) -> dict[str, Any]:
+    """Measure models and baselines on labelled images, and return the contents of roc.json.
+
+    Models are shipped names, paths or detectors. Baselines are "haar", "histogram", "counting" or a cascade's
+    XML file. With `out`, also write the JSON, CSV and HTML reports to that folder.
+    """
+    detectors, names = open_models(models), baseline_names(baselines)
+    dataset = open_data(data, split, format)
+    photos = dataset.photos
+    task = plan_task(dataset, [d.model for _, d in detectors], labels, min_size, max_size, tolerance)
+    named: list[tuple[str, Finder]] = [(name, TableFinder(detector)) for name, detector in detectors]
+    named += [open_cascade(name, task) for name in names if name not in TRAINED_BASELINES]
+    entrants = enter(named, task)
+    check_seed(seed)
+    folder = None if out is None else prepare_folder(out, OUTPUTS, [data, train_data, models])
+    if trained := [name for name in names if name in TRAINED_BASELINES]:
+        lessons = None if train_data is None else _training_photos(train_data, photos)
+        for done, name in enumerate(trained):
+            progress("training baselines", done, len(trained))
+            named.append((name, train_baseline(name, lessons, task, detectors[0][1].model, seed)))
+        progress("training baselines", len(trained), len(trained))
+        entrants = enter(named, task)
+
+    rows = []
+    for row in map_jobs(partial(_judge_photo, entrants, task), photos, threads, scheduler):
+        rows.append(row)
+        progress("scanning", len(rows), len(photos))
+    cards = [Scorecard(entrant, task, [row[i] for row in rows]) for i, entrant in enumerate(entrants)]
+    result = {
+        "data": describe(data, dataset, task),
+        "notes": remarks(dataset),
+        "seed": seed,
+        "detectors": {
+            card.entrant.name: {
+                "labels": list(card.entrant.finder.labels),
+                "bytes": card.entrant.finder.bytes,
+                "ms_per_frame": _milliseconds(card.entrant.finder, task, photos),
+                **card.summary(seed),
+            }
+            for card in cards
+        },
+    }
+    if folder is not None:
+        from bitspot.report.roc_report import write_roc_report
+
+        write_roc_report(folder, result, cards, task, photos)
+    return result
+
+
+def check_seed(seed: int) -> None:
+    if seed < 0:
+        raise ValueError(f"the seed must be 0 or more, not {seed}")
+
+
+def _training_photos(train_data: Data, measured: Sequence[Photo]) -> list[Photo]:
+    held = {os.path.realpath(photo.name) for photo in measured}
+    photos = open_data(train_data, None, None, "train").photos
+    if shared := [photo.name for photo in photos if os.path.realpath(photo.name) in held]:
+        raise ValueError(
+            f"{len(shared)} of the images measured are in the training data, such as {shared[0]}"
+        )
+    return photos
+
+
+def _judge_photo(entrants: Sequence[Entrant], task: Task, photo: Photo) -> list[Outcome]:
+    grey, truth = task.read(photo)
+    return [judge(entrant, task, grey, truth) for entrant in entrants]
+
+
+def _milliseconds(finder: Finder, task: Task, photos: Sequence[Photo]) -> float:
+    """The median time of a scan on one thread, without decoding, over frames spread through the data."""
+    times: list[float] = []
+    with one_opencv_thread():
+        for photo in photos[:: -(-len(photos) // _TIMED_FRAMES)]:
+            grey = task.read(photo)[0]
+            if not times:
+                finder.plain(grey, task.sizes)  # loads kernels and cascades
+            start = time.perf_counter()
+            finder.plain(grey, task.sizes)
+            times.append(time.perf_counter() - start)
+            if sum(times) > _TIMED_SECONDS:
+                break
+    return round(1000 * float(np.median(times)), 3)

@@ -1,0 +1,54 @@
+"""Where reports go, and how they are written."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from detectors.files import write_atomically
+
+
+def prepare_folder(out: str | Path, names: Sequence[str], inputs: Iterable[object]) -> Path:
+    """Make the folder before the work starts, and refuse to write over an input, given alone or in a list."""
+    folder = Path(out).expanduser()
+    given = [item for some in inputs for item in (some if isinstance(some, list | tuple) else [some])]
+    paths = {Path(item).expanduser().resolve() for item in given if isinstance(item, str | Path)}
+    for name in names:
+        if (folder / name).resolve() in paths:
+            raise ValueError(f"the report would replace its input {folder / name}; choose another folder")
+    if folder.exists() and not folder.is_dir():
+        raise ValueError(f"{folder} is a file; the reports need a folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def write_text(path: Path, text: str) -> None:
+    write_atomically(path, text.encode(errors="replace"))
+
+
+def write_json(path: Path, result: dict[str, Any]) -> None:
+    write_text(path, json.dumps(result, indent=1, allow_nan=False) + "\n")
+
+
+def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
+    def inert(cell: object) -> object:
+        """A spreadsheet would run a name such as "=1+1"."""
+        return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+
+    text = io.StringIO()
+    csv.writer(text).writerows(map(inert, row) for row in rows)
+    write_text(path, text.getvalue())
+
+
+def write_page(path: Path, template: str, **values: Any) -> None:
+    import jinja2
+
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("bitspot.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+    )
+    write_text(path, templates.get_template(template).render(**values))

@@ -1,0 +1,1 @@
+"""Other detectors, for measuring the tables against."""

@@ -1,0 +1,54 @@
+"""What any detector hands to the evaluator."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+Sizes = tuple[int, int]  # the smallest and largest object widths to scan for, in pixels
+MAX_ENLARGEMENT = 4
+
+
+class Found(NamedTuple):
+    """Grouped detections, best first."""
+
+    boxes: np.ndarray  # (n, 4) x, y, width, height
+    centres: np.ndarray  # (n, 2), as finely as the detector gives them
+    scores: np.ndarray
+    labels: np.ndarray  # indices into the detector's labels
+    kept: np.ndarray  # whether the detector's default setting reports it
+
+    def take(self, rows: np.ndarray) -> "Found":
+        return Found(*(field[rows] for field in self))
+
+
+class Grid(NamedTuple):
+    """Every window at one scale."""
+
+    scores: np.ndarray  # (labels, rows, columns) float32; -inf where the detector gives no score
+    x: np.ndarray  # (columns,) centres of the windows' boxes, in the image's pixels
+    y: np.ndarray  # (rows,)
+    width: float  # of a window's box
+    heights: np.ndarray  # (labels,)
+
+
+def centres_of(boxes: np.ndarray) -> np.ndarray:
+    return boxes[..., :2] + boxes[..., 2:] / 2
+
+
+def boxes_around(centres: np.ndarray, sides: np.ndarray) -> np.ndarray:
+    return np.hstack([centres - sides / 2, sides])
+
+
+def suppress(boxes: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """List boxes best first, without those centred within half the larger width of a better survivor."""
+    centres, widths = centres_of(boxes), boxes[:, 2]
+    tree, reach = KDTree(centres), widths.max(initial=0) / 2
+    beaten, survivors = np.zeros(len(boxes), bool), []
+    for index in np.argsort(-scores, kind="stable").tolist():
+        if not beaten[index]:
+            survivors.append(index)
+            near = np.array(tree.query_ball_point(centres[index], reach))
+            gaps = np.hypot(*(centres[near] - centres[index]).T)
+            beaten[near[2 * gaps <= np.maximum(widths[near], widths[index])]] = True
+    return np.array(survivors, int)
