@@ -10,9 +10,11 @@ _HOMES = {
     "ScoreMap": "detector",
     "camera_grey": "export",
     "export_c": "export",
+    "limits": "psychophysics.run",
     "load": "detector",
     "load_dataset": "datasets",
     "read_grey": "images",
+    "train": "training",
     "roc": "evaluation.run",
 }
 __all__ = list(_HOMES)

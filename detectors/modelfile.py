@@ -108,6 +108,11 @@ def _parse(header: Any, body: bytes) -> Model:
     )
 
 
+def is_model_file(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(_MAGIC)) == _MAGIC
+
+
 def shipped_names() -> list[str]:
     return sorted(path.stem for path in SHIPPED.glob(f"*{SUFFIX}"))
 

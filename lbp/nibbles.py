@@ -37,21 +37,18 @@ def unpack(packed: np.ndarray, count: int) -> np.ndarray:
     return halves.transpose(0, 2, 1).reshape(-1, packed.shape[1])[:count]
 
 
-def encode_patches(
-    patches: np.ndarray, chosen: np.ndarray, planes: Sequence[Plane], margin: int, packed: np.ndarray
-) -> None:
-    """Fill `packed` with the codes of `patches[chosen]`. Cells are in the order plane, row, column."""
+def encode_patches(patches: np.ndarray, planes: Sequence[Plane], margin: int, packed: np.ndarray) -> None:
+    """Fill `packed` with the patches' codes. Cells are in the order plane, row, column."""
     _, height, width = patches.shape
     pixels, codes = padded(2 * height * width * LANES), padded(packed.shape[1] * LANES)
     size = (width - 2 * margin, height - 2 * margin)
     flat = patches.reshape(len(patches), height * width)
-    _encode_patches(flat, chosen, plane_array(planes), margin, size, pixels, codes, packed)
+    _encode_patches(flat, plane_array(planes), margin, size, pixels, codes, packed)
 
 
 @kernel
 def _encode_patches(
     patches: np.ndarray,
-    chosen: np.ndarray,
     planes: np.ndarray,
     margin: int,
     size: tuple[int, int],
@@ -62,10 +59,10 @@ def _encode_patches(
     columns, rows = size
     steps = (np.int64(LANES), (columns + 2 * margin) * LANES)
     cells = packed.shape[1]
-    for first in range(0, len(chosen), LANES):
+    for first in range(0, len(patches), LANES):
         # With samples interleaved, one vector holds the same pixel of 64 of them.
-        for lane in range(min(LANES, len(chosen) - first)):
-            patch = patches[chosen[first + lane]]
+        for lane in range(min(LANES, len(patches) - first)):
+            patch = patches[first + lane]
             for pixel in range(len(patch)):
                 pixels[np.uint64(pixel * LANES + lane)] = patch[pixel]
         encode(pixels, steps, planes, margin, size, codes, (rows * columns * LANES, columns * LANES))

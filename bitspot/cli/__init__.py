@@ -6,8 +6,11 @@ import typer
 
 from bitspot.cli.console import complain
 from bitspot.cli.export import export
+from bitspot.cli.limits import limits
 from bitspot.cli.roc import roc
 from bitspot.cli.scan import scan
+from bitspot.cli.train import program as train_program
+from bitspot.cli.train import train
 
 app = typer.Typer(
     help="A tiny object detector: train it, scan with it, measure it and export it as C.",
@@ -17,8 +20,10 @@ app = typer.Typer(
 )
 
 
+app.command("train")(train)
 app.command("scan")(scan)
 app.command("roc")(roc)
+app.command("limits")(limits)
 app.command("export")(export)
 
 
@@ -37,3 +42,7 @@ def _run(program: typer.Typer) -> None:
 
 def main() -> None:
     _run(app)
+
+
+def train_main() -> None:
+    _run(train_program)

@@ -42,6 +42,6 @@ def test_patches_get_the_codes_that_an_image_would(seed):
     patches = rng.integers(0, 256, (40, 15, 17), np.uint8)
     chosen = rng.integers(0, 40, rng.integers(1, 1200))
     packed = padded((nibbles.block_count(len(chosen)), len(planes) * 5 * 7, nibbles.HALF))
-    nibbles.encode_patches(patches, chosen, planes, 5, packed)
+    nibbles.encode_patches(patches[chosen], planes, 5, packed)
     expected = np.array([twins.codes(patch, planes, 5).ravel() for patch in patches])
     assert np.array_equal(nibbles.unpack(packed, len(chosen)), expected[chosen])

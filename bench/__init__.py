@@ -1,0 +1,1 @@
+"""Benchmarks, and the scripts that rebuild what bitspot ships."""

@@ -1,0 +1,1 @@
+"""The genetic algorithm: fitness, operators, and the searches over bits, cells and codes."""

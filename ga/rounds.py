@@ -1,0 +1,123 @@
+"""One table's training: rounds of synthesis, mining and evolution."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ga.assemble import Draft, assemble, bare_model
+from ga.backends import Backend
+from ga.checkpoint import Journal, Outcome
+from ga.early_exit import plan_exit
+from ga.evolution.codes import CodeSearch
+from ga.evolution.evolve import Evolution, Search, counted
+from ga.evolution.sparse import Sparsity
+from ga.population import CpuScorer, Samples
+from ga.recipe import Recipe
+from ga.sampling.mining import Miner
+from ga.sampling.pool import Pool, encode_samples
+from ga.sampling.positives import Positives
+from ga.sampling.scenes import Scenes
+from ga.targets import Frame, Target
+
+TUNE = dict(slope=3.0, probes=1500, mine_floor=1.0, pos=4, neg=5)
+_SAFE_MARGIN = 3  # log-odds past the threshold, where a positive no longer teaches anything
+_TYPICAL = 3000  # samples of each class that order the cells and set the bounds
+_MINING_CAUTION = 2.0
+_CODE_GENERATIONS = 12  # a plane, each time the codes evolve
+_POOL_BYTES = 800 << 20
+
+
+class Run(NamedTuple):
+    """What the tables of one training run share."""
+
+    recipe: Recipe
+    frame: Frame
+    scenes: Scenes
+    backend: Backend
+    journal: Journal
+    threads: int
+    should_stop: Callable[[], bool]
+
+
+class TableTrainer:
+    def __init__(self, run: Run, target: Target, number: int, tables: int) -> None:
+        """Start as table `number` of `tables`, with the table that counting gives."""
+        self._run, self.target = run, target
+        recipe, frame = run.recipe, run.frame
+        shape = (len(frame.planes), frame.window[1], frame.window[0])
+        sparsity = Sparsity(shape, recipe.cells, recipe.block) if recipe.cells else None
+        slope = TUNE["slope"] / math.sqrt(recipe.cells or math.prod(shape))
+        self._search = Search(run.backend, slope, recipe.method == "guided", sparsity)
+        sample_bytes = math.prod(frame.patch) + math.prod(shape) // 2
+        self._capacity = min(recipe.samples, _POOL_BYTES // (2 * sample_bytes * tables))
+        self._pool = Pool(frame.patch, frame.reach, self._capacity, run.threads)
+        self._positives = Positives(run.scenes, target, frame, run.threads)
+        self._miner = Miner(run.scenes, target, frame, run.threads)
+        self._seeds = ((recipe.seed, number, step) for step in range(1 << 62))
+        self.mirrors = bool(recipe.mirror) and not target.flipped_sources
+        self.generations = 0
+
+        positives = self._new_positives()
+        negatives = self._miner.at_random(bare_model(frame, target), self._capacity // 10, next(self._seeds))
+        self._typical = positives[:_TYPICAL].copy(), negatives[:: math.ceil(len(negatives) / (2 * _TYPICAL))].copy()
+        self._pool.add(positives, negatives)
+        self.planes = frame.planes
+        samples = self._pool.samples(self.planes)
+        self._table = counted(samples, self._search, self._rng())
+        self._fit(samples, recipe.generations // 3)
+
+    def draft(self) -> Draft:
+        typical = encode_samples(*self._typical, self.planes, self._run.frame.reach)
+        words = self._table.words
+        return Draft(self.target, self.planes, words, plan_exit(typical, words, self._table.used))
+
+    def mine_and_evolve(self) -> None:
+        run, count = self._run, self._capacity // TUNE["neg"]
+        floor = max(int(self._table.threshold - TUNE["mine_floor"] / self._search.slope), 0)
+        scanner = run.backend.scanner(assemble(run.frame, [self.draft()], [floor], _MINING_CAUTION))
+        negatives = self._miner.mine(scanner, count, TUNE["probes"] * self._capacity, next(self._seeds), run.should_stop)
+        if not run.should_stop():
+            self._pool.add(self._new_positives(), negatives)
+            self._fit(self._pool.samples(self.planes), run.recipe.generations)
+
+    def evolve_codes(self) -> None:
+        run, rng = self._run, self._rng()
+
+        def search() -> Outcome:
+            codes = CodeSearch(self._pool, run.frame.reach, self._search, rng, run.threads)
+            generations = min(_CODE_GENERATIONS, run.recipe.generations)
+            return Outcome(*codes.improve(self.planes, self._table, generations, run.should_stop), 0)
+
+        self.planes, self._table, _ = run.journal.step(search, run.should_stop)
+        self._fit(self._pool.samples(self.planes), run.recipe.generations)
+
+    def mirror_if_symmetric(self, validation: Scenes) -> None:
+        """Add mirror images if held-out objects score as well flipped. Text and arrows do not."""
+        run = self._run
+        held_out = Positives(validation, self.target, run.frame, run.threads)
+        if len(held_out) >= 8 and not self.target.flipped_sources:
+            plain, flipped = (held_out.synthesise(_TYPICAL, (0,), chance) for chance in (0, 1))
+            samples = encode_samples(plain, flipped, self.planes, run.frame.reach)
+            plain, flipped = samples.by_class(CpuScorer(samples).scores(self._table.words))
+            self.mirrors = bool(plain.mean() - flipped.mean() < 0.25 * plain.std())
+
+    def _rng(self) -> np.random.Generator:
+        return np.random.default_rng(next(self._seeds))
+
+    def _new_positives(self) -> np.ndarray:
+        return self._positives.synthesise(self._capacity // TUNE["pos"], next(self._seeds), self.mirrors / 2)
+
+    def _fit(self, samples: Samples, generations: int) -> None:
+        run, rng = self._run, self._rng()
+
+        def search() -> Outcome:
+            counting = run.recipe.method == "counting"
+            evolution = Evolution(counted(samples, self._search, rng) if counting else self._table, samples, self._search, rng)
+            return Outcome(self.planes, evolution.run(0 if counting else generations, run.should_stop), len(evolution.logbook) - 1)
+
+        _, self._table, spent = run.journal.step(search, run.should_stop)
+        self.generations += spent
+        safe = self._table.threshold + _SAFE_MARGIN / self._search.slope
+        self._pool.make_room(samples, self._table.words, safe, (self._capacity // TUNE["pos"], self._capacity // TUNE["neg"]))

@@ -1,0 +1,1 @@
+"""Labelled images to training patches: synthesis of positives and mining of negatives."""

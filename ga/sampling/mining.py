@@ -1,0 +1,115 @@
+"""Negatives: windows of randomly zoomed, flipped and degraded views that hold no object."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from detectors.hits import HitFields, unpack_hits
+from detectors.levels import MAX_SIDE, Level, plan_levels, probe_count
+from detectors.model import CELL, Model
+from detectors.scanner import Scanner, octaves_for
+from ga.matching import centred, hit_boxes, is_background
+from ga.sampling.camera import degraded
+from ga.sampling.scenes import Scenes
+from ga.targets import Frame, Target
+from lbp.pyramid import ONE, cut_patches, level_pixels, split_step
+from lbp.threads import thread_map
+
+_VIEW_SIDE = 480
+_VIEWS_A_BATCH = 64
+_VIEW_OVERHEAD = 20_000  # a view costs about as much as this many probes, however small it is
+_HITS_A_VIEW = 1500
+_RANDOM_A_VIEW = 64
+TUNE = dict(per_view=12, enlarge=0.4, clean=0.3)
+
+
+class _View(NamedTuple):
+    grey: np.ndarray
+    min_size: int
+    truth: np.ndarray
+    ignored: np.ndarray
+
+
+class Miner:
+    def __init__(self, scenes: Scenes, target: Target, frame: Frame, threads: int) -> None:
+        self._scenes, self._target, self._frame, self._threads = scenes, target, frame, threads
+
+    def mine(
+        self, scanner: Scanner, count: int, probes: int, seed: Sequence[int], should_stop: Callable[[], bool]
+    ) -> np.ndarray:
+        """Return the patches of about `count` false hits, or of fewer once `probes` windows have been tried."""
+
+        def find(grey: np.ndarray, levels: tuple[Level, ...], rng: np.random.Generator) -> HitFields:
+            return unpack_hits(scanner.hits(grey, levels, _HITS_A_VIEW))
+
+        return self._collect(scanner.model, find, TUNE["per_view"], (count, probes), seed, should_stop)
+
+    def at_random(self, model: Model, count: int, seed: Sequence[int]) -> np.ndarray:
+        """Return the patches of about `count` background windows."""
+        return self._collect(model, _random_windows, _RANDOM_A_VIEW, (count, math.inf), seed, lambda: False)
+
+    def _collect(
+        self,
+        model: Model,
+        find: Callable[[np.ndarray, tuple[Level, ...], np.random.Generator], HitFields],
+        per_view: int,
+        limits: tuple[int, float],
+        seed: Sequence[int],
+        should_stop: Callable[[], bool],
+    ) -> np.ndarray:
+        order = np.random.default_rng(seed).permutation(len(self._scenes))
+        (width, height), (count, probes) = self._frame.patch, limits
+
+        def visit(number: int) -> tuple[np.ndarray, int]:
+            rng = np.random.default_rng([*seed, number])
+            view = self._view(order[number % len(order)], rng)
+            levels = plan_levels(model, view.grey.shape, (view.min_size, MAX_SIDE))
+            if not levels or len((hits := find(view.grey, levels, rng)).level) == 0:
+                return np.empty((0, height, width), np.uint8), probe_count(levels)
+            false = np.flatnonzero(is_background(hit_boxes(model, levels, hits), view.truth, view.ignored))
+            # The best few are often one spot, so lower ranks get a chance too.
+            lots = np.arange(1, len(false) + 1) ** 2 * rng.exponential(size=len(false))
+            chosen = false[np.argsort(lots)[:per_view]]
+            corners = np.column_stack([hits.column[chosen], hits.row[chosen]]) - model.overhang - self._frame.reach
+            places = np.column_stack([np.array(levels)[hits.level[chosen], :2], corners])
+            return cut_patches(octaves_for(view.grey, levels), places, width, height), probe_count(levels)
+
+        found: list[np.ndarray] = []
+        while not found or (count > 0 and probes > 0 and not should_stop()):
+            for patches, tried in thread_map(visit, range(len(found), len(found) + _VIEWS_A_BATCH), self._threads):
+                found.append(patches)
+                count, probes = count - len(patches), probes - tried - _VIEW_OVERHEAD
+        return np.concatenate(found)
+
+    def _view(self, index: int, rng: np.random.Generator) -> _View:
+        grey, boxes = self._scenes.grey(index), self._scenes.photos[index].boxes
+        box_cells = self._frame.box_width / CELL
+        cell = self._frame.min_size / box_cells * 2 ** rng.uniform(-0.1, 0.1)
+        if rng.random() < TUNE["enlarge"]:  # parts of an object that is closer than any in the photos
+            cell *= 2 ** rng.uniform(-1, 0)
+        elif (octaves := math.log2(max(grey.shape) / (_VIEW_SIDE * cell))) > 0:
+            cell *= 2 ** rng.uniform(0, octaves + 0.5)
+        scale = max(cell / rng.uniform(1, 1.5), min(cell, 1), 0.25)
+        octave, ratio = split_step(max(int(min(scale, min(grey.shape) / 2) * ONE), ONE // 4))
+        scale = (ratio << octave) / ONE
+        whole = np.maximum(np.array(grey.shape[::-1]) // scale, 1).astype(int)
+        size = np.minimum(whole, _VIEW_SIDE)
+        corner = rng.integers(whole - size + 1)
+        view = level_pixels(grey, ratio << octave, (*corner.tolist(), *size.tolist()))
+        truth, ignored = (
+            centred(boxes, self._target.no_negatives, ignore) / scale - (*corner, 0, 0) for ignore in (False, True)
+        )
+        if rng.random() < 0.5:
+            view = view[:, ::-1]
+            truth[:, 0], ignored[:, 0] = size[0] - truth[:, 0], size[0] - ignored[:, 0]
+        min_size = min(math.ceil(max(cell / scale, 0.5) * box_cells), MAX_SIDE)
+        return _View(view if rng.random() < TUNE["clean"] else degraded(view, rng), min_size, truth, ignored)
+
+
+def _random_windows(grey: np.ndarray, levels: tuple[Level, ...], rng: np.random.Generator) -> HitFields:
+    _, _, columns, rows = np.array(levels).T
+    level = np.searchsorted(np.cumsum(columns * rows), rng.integers(probe_count(levels), size=_RANDOM_A_VIEW), "right")
+    zeros = np.zeros_like(level)
+    return HitFields(zeros, level, rng.integers(rows[level]), rng.integers(columns[level]), zeros)

@@ -1,0 +1,155 @@
+"""Endless positives from a few objects: jitter, glare and camera faults, then the scanner's own resampling."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ga.sampling.camera import NOISE, degrade, draw_conditions
+from ga.sampling.scenes import Scenes
+from ga.targets import Frame, Target
+from lbp.buffers import padded
+from lbp.jit import kernel
+from lbp.pyramid import ONE, Scratch, build_octaves, cut_patches, new_scratch, resample
+from lbp.threads import thread_map
+
+_COARSEST, _FINEST = 1.3, 2.6  # pixels a cell in a cut-out, unless the photo has fewer
+_MAX_RATIO = 1.8
+_CUTOUT_BYTES = 300 << 20
+_BATCH = 2048
+TUNE = dict(shift=0.5, scale=0.1, tilt=7, glare=0.2, lines=0.2, stretch=0.05)
+
+
+class Positives:
+    """Holds a cut-out of each of a target's objects, with the real pixels around it."""
+
+    def __init__(self, scenes: Scenes, target: Target, frame: Frame, threads: int) -> None:
+        self._frame, self._threads = frame, threads
+        self._side = math.ceil(1.15 * _FINEST * math.hypot(*frame.patch) * 0.9)
+        objects = [
+            [box for box in photo.boxes if not box.ignore and box.label in target.sources + target.flipped_sources]
+            for photo in scenes.photos
+        ]
+        keep_every = math.ceil(sum(map(len, objects)) * self._side**2 / _CUTOUT_BYTES) or 1
+        chosen = [index for index, boxes in enumerate(objects) if boxes][::keep_every]
+
+        def cut(index: int) -> tuple[np.ndarray, np.ndarray]:
+            grey, places, poses = scenes.grey(index), [], []
+            for box in objects[index]:
+                cell = target.cell_size(box)
+                octave = min(max(math.floor(math.log2(cell / _COARSEST)), 0), min(grey.shape).bit_length() - 1)
+                x, y = (box.x + box.width / 2) / 2**octave, (box.y + box.height / 2) / 2**octave
+                left, top = round(x) - self._side // 2, round(y) - self._side // 2
+                places.append((octave, ONE, left, top))
+                poses.append((x - left, y - top, cell / 2**octave, 1 if box.label in target.sources else -1))
+            octaves = build_octaves(grey, max(place[0] for place in places) + 1)
+            return cut_patches(octaves, np.array(places), self._side, self._side), np.array(poses)
+
+        parts = thread_map(cut, chosen, threads) or [(np.empty((0, self._side, self._side), np.uint8), np.empty((0, 4)))]
+        self._cutouts, self._poses = (np.concatenate(column) for column in zip(*parts, strict=True))
+
+    def __len__(self) -> int:
+        return len(self._poses)
+
+    def synthesise(self, count: int, seed: Sequence[int], flip_chance: float = 0) -> np.ndarray:
+        """Return (count, height, width) patches. A seed gives the same jitter whatever the chance of a flip."""
+        width, height = self._frame.patch
+        patches = np.empty((count, height, width), np.uint8)
+
+        def fill(first: int) -> None:
+            rng = np.random.default_rng([*seed, first])
+            batch = padded((min(_BATCH, count - first), height, width))
+            sources = rng.integers(len(self), size=len(batch))
+            ratios, warps = self._draw_warps(self._poses[sources], rng, flip_chance)
+            canvas = math.ceil(_MAX_RATIO * width + 1) * math.ceil(_MAX_RATIO * height + 1)
+            buffers = (np.empty(canvas, np.float32), np.empty(canvas, np.float32), padded(canvas))
+            settings = (sources, ratios, warps, _draw_marks(len(batch), rng), draw_conditions(len(batch), rng))
+            _render(self._cutouts, settings, NOISE, buffers, new_scratch(), batch)
+            patches[first : first + len(batch)] = batch
+
+        thread_map(fill, range(0, count, _BATCH), self._threads)
+        return patches
+
+    def _draw_warps(self, poses: np.ndarray, rng: np.random.Generator, flip_chance: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return each sample's pyramid ratio, and the affine map from its canvas to its cut-out."""
+        count, (width, height) = len(poses), self._frame.patch
+        ratios = (rng.uniform(1, _MAX_RATIO, count) * ONE).astype(np.int64)
+        flip = poses[:, 3] * np.where(rng.random(count) < flip_chance, -1, 1)
+        scale = poses[:, 2] * 2 ** rng.uniform(-TUNE["scale"], TUNE["scale"], count) * ONE / ratios
+        stretch = 2 ** rng.normal(0, TUNE["stretch"], count)
+        # A long window's ends move further for the same tilt.
+        tilt = np.radians(rng.normal(0, TUNE["tilt"] * min(width, height) / max(width, height), count))
+        across = scale * stretch * [flip * np.cos(tilt), np.sin(tilt)]
+        down = scale / stretch * [-flip * np.sin(tilt), np.cos(tilt)]
+        centre = (np.array([[width], [height]]) / 2 + rng.uniform(-TUNE["shift"], TUNE["shift"], (2, count))) * ratios / ONE - 0.5
+        origin = poses[:, :2].T - 0.5 - centre[0] * across - centre[1] * down
+        return ratios, np.ascontiguousarray(np.concatenate([origin, across, down]).T, np.float32)
+
+
+def _draw_marks(count: int, rng: np.random.Generator) -> np.ndarray:
+    """Return (count, marks, 7) soft ellipses: spots of glare, and thin lines such as wires or spectacle rims."""
+    shape = (count, 4)
+    is_line = np.arange(4) >= 2
+    shown = rng.random((count, 2)).repeat(2, axis=1) < [TUNE["glare"], TUNE["glare"] / 2, TUNE["lines"], TUNE["lines"] / 2]
+    angle = np.where(is_line, rng.normal(0, 0.5, shape), rng.uniform(0, np.pi, shape))
+    columns = (
+        rng.normal(0.5, np.where(is_line, 0.22, 0.12), shape),
+        rng.normal(0.5, np.where(is_line, 0.22, 0.12), shape),
+        angle,
+        np.where(is_line, rng.uniform(0.2, 0.6, shape), rng.uniform(0.03, 0.14, shape)),
+        np.where(is_line, rng.uniform(0.015, 0.04, shape), rng.uniform(0.03, 0.08, shape)),
+        np.where(is_line & (rng.random(shape) < 0.75), 10, 250),
+        shown * rng.uniform(0.3, 1, shape),
+    )
+    return np.stack(columns, axis=2).astype(np.float32)
+
+
+@kernel
+def _warp(cutout: np.ndarray, warp: np.ndarray, width: int, height: int, image: np.ndarray) -> None:
+    zero, limit = np.float32(0), np.float32(len(cutout) - 1.01)
+    for y in range(height):
+        row_u, row_v = warp[0] + np.float32(y) * warp[4], warp[1] + np.float32(y) * warp[5]
+        for x in range(width):
+            u = min(max(row_u + np.float32(x) * warp[2], zero), limit)
+            v = min(max(row_v + np.float32(x) * warp[3], zero), limit)
+            column, row, one = np.uint32(u), np.uint32(v), np.uint32(1)
+            right, down = u - np.float32(column), v - np.float32(row)
+            a, b = np.float32(cutout[row, column]), np.float32(cutout[row, column + one])
+            c, d = np.float32(cutout[row + one, column]), np.float32(cutout[row + one, column + one])
+            top, bottom = a + right * (b - a), c + right * (d - c)
+            image[np.uint64(y * width + x)] = top + down * (bottom - top)
+
+
+@kernel
+def _paint(mark: np.ndarray, width: int, height: int, image: np.ndarray) -> None:
+    centre_x, centre_y, angle, length, thickness, shade, opacity = mark
+    cos, sin, side = math.cos(angle), math.sin(angle), min(width, height)
+    for y in range(height):
+        for x in range(width):
+            dx, dy = (x - centre_x * width) / side, (y - centre_y * height) / side
+            distance = ((dx * cos + dy * sin) / length) ** 2 + ((dy * cos - dx * sin) / thickness) ** 2
+            if distance < 1:
+                image[y * width + x] += opacity * min(2 - 2 * distance, 1) * (shade - image[y * width + x])
+
+
+@kernel
+def _render(
+    cutouts: np.ndarray,
+    settings: tuple[np.ndarray, ...],
+    noise: np.ndarray,
+    buffers: tuple[np.ndarray, ...],
+    scratch: Scratch,
+    patches: np.ndarray,
+) -> None:
+    sources, ratios, warps, marks, conditions = settings
+    image, spare, pixels = buffers
+    _, rows, columns = patches.shape
+    for i in range(len(patches)):
+        width, height = (columns * ratios[i] + ONE - 1) // ONE, (rows * ratios[i] + ONE - 1) // ONE
+        _warp(cutouts[sources[i]], warps[i], width, height, image)
+        for mark in range(marks.shape[1]):
+            if marks[i, mark, 6] > 0:
+                _paint(marks[i, mark], width, height, image)
+        degrade(image, spare, (height, width), conditions[i], noise, pixels)
+        start = np.int64(0)
+        resample(pixels, (start, width, height), ratios[i], (start, start, columns, rows), patches[i], columns, scratch)

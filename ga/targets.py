@@ -1,0 +1,147 @@
+"""From a recipe and the labelled boxes to the tables to train and the window they share."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from detectors.model import CELL, MAX_CELLS, MAX_TABLES, MAX_WINDOW, MIN_WINDOW
+from ga.photos import Box, Photo
+from ga.recipe import Recipe
+from lbp.planes import DEFAULT_CODES, MAX_OFFSET, Plane, named_planes, reach
+
+_CONTEXT = 1.4  # a window's side over its object's
+_CROP_CONTEXT = 0.9  # a crop has nothing around it, and its edge must not become a clue
+_TABLE_CELLS = 2048  # the default codes fill at most 4 KiB
+_SMALLEST_DEFAULT = 20  # px
+
+
+class Frame(NamedTuple):
+    """What all of a model's tables share."""
+
+    window: tuple[int, int]
+    box_width: int
+    overhang: tuple[int, int]
+    min_size: int
+    reach: int  # pixels around the window in a training patch
+    planes: tuple[Plane, ...]  # to start with
+
+    @property
+    def patch(self) -> tuple[int, int]:
+        return self.window[0] + 2 * self.reach, self.window[1] + 2 * self.reach
+
+
+@dataclass(frozen=True)
+class Target:
+    """One table to evolve."""
+
+    label: str
+    sources: tuple[str, ...]  # the labels of its positives
+    flipped_sources: tuple[str, ...]  # labels whose mirror images are positives
+    no_negatives: tuple[str, ...]
+    mirrored_label: str | None  # gets this table's mirror image
+    box: tuple[int, int]  # in 1/CELL cells
+
+    def cell_size(self, box: Box) -> float:
+        """Pixels a cell for this object. Equal areas make boxes of mixed shapes comparable."""
+        return math.sqrt(box.width * box.height / (self.box[0] * self.box[1])) * CELL
+
+
+def objects(photos: Sequence[Photo], labels: Sequence[str]) -> list[Box]:
+    return [box for photo in photos for box in photo.boxes if not box.ignore and box.label in labels]
+
+
+def choose_labels(photos: Sequence[Photo], wanted: Sequence[str]) -> tuple[str, ...]:
+    known = sorted({box.label for photo in photos for box in photo.boxes if not box.ignore})
+    if not known:
+        raise ValueError("the data has no labelled objects")
+    labels = []
+    for name in wanted or known:
+        matches = [name] if name in known else [label for label in known if label.casefold() == name.casefold()]
+        if len(matches) != 1:
+            raise ValueError(f"the data has no label {name!r}; it has {', '.join(known[:50])}")
+        labels += matches
+    if len(set(labels)) > MAX_TABLES:
+        raise ValueError(f"a model has at most {MAX_TABLES} labels, not {len(labels)}; choose some with --label")
+    return tuple(dict.fromkeys(labels))
+
+
+def plan_frame(photos: Sequence[Photo], labels: Sequence[str], recipe: Recipe) -> Frame:
+    sizes = np.array([(box.width, box.height) for box in objects(photos, labels)])
+    aspect = _aspect(sizes)
+    crops = [photo.crop for photo in photos if objects([photo], labels)]
+    context = recipe.context or (_CROP_CONTEXT if np.mean(crops) > 0.5 else _CONTEXT)
+    side = np.clip(context * np.median(np.sqrt(sizes.prod(axis=1))), 8, 20)
+    automatic = (int(np.clip(round(side * aspect**power), MIN_WINDOW, MAX_WINDOW)) for power in (-0.5, 0.5))
+    width, height = recipe.size or automatic
+    box_width = float(np.clip(math.sqrt(width * height / aspect) / context, 1, 4 * MAX_WINDOW))
+    overhang = tuple(
+        int(np.clip(round((cells - box) / 2 + box / 6), 0, (cells - 1) // 2))
+        for cells, box in ((width, box_width), (height, box_width * aspect))
+    )
+    smallest = 0.9 * np.percentile(np.sqrt(sizes.prod(axis=1) / aspect), 2)
+    min_size = recipe.min_size or round(min(max(box_width, _SMALLEST_DEFAULT), smallest))
+    planes = named_planes(DEFAULT_CODES[: max(_TABLE_CELLS // (width * height), 2)] if recipe.codes is None else recipe.codes)
+    if width * height * len(planes) > MAX_CELLS:
+        raise ValueError(f"a table has at most {MAX_CELLS:,} cells; use fewer codes or a smaller window")
+    fit = len(planes) * (width // recipe.block) * (height // recipe.block) * recipe.block**2
+    if recipe.cells and (recipe.cells > fit or recipe.cells % recipe.block**2):
+        raise ValueError(f"cells must be a multiple of {recipe.block**2}, and at most {fit} for this window and codes")
+    margin = MAX_OFFSET + 1 if recipe.evolve_codes else reach(planes)
+    min_size = max(min_size, math.ceil(box_width / 4 + 0.01))
+    return Frame((width, height), round(box_width * CELL), (overhang[0], overhang[1]), min_size, margin, planes)
+
+
+def plan_targets(photos: Sequence[Photo], labels: Sequence[str], recipe: Recipe, frame: Frame) -> list[Target]:
+    def target(label: str, sources: tuple[str, ...]) -> Target:
+        aspect = _aspect(np.array([(box.width, box.height) for box in objects(photos, sources)]))
+        box = (frame.box_width, int(np.clip(round(frame.box_width * aspect), CELL // 4, 4 * MAX_WINDOW * CELL)))
+        twins = tuple(twin for source in sources if (twin := _twin(photos, source)) and twin not in sources)
+        flipped = () if recipe.mirror is False else twins
+        mirrored_label = flipped[0] if flipped and flipped[0] in labels else None
+        return Target(label, sources, flipped, sources + twins, mirrored_label, box)
+
+    if recipe.merge:
+        return [target(recipe.merge, tuple(labels))]
+    targets: list[Target] = []
+    for label in labels:
+        if all(label != earlier.mirrored_label for earlier in targets):
+            targets.append(target(label, (label,)))
+    return targets
+
+
+def rival_groups(photos: Sequence[Photo], labels: Sequence[str]) -> dict[str, int]:
+    """Labels compete in grouping unless one is often found on the other, as an eye is on a face."""
+    index = {label: number for number, label in enumerate(labels)}
+    nested, totals = np.zeros((len(labels), len(labels))), np.zeros(len(labels))
+    for photo in photos if len(labels) > 1 else ():
+        boxes = objects([photo], labels)[:500]
+        kinds = np.array([index[box.label] for box in boxes], int)
+        rows = np.array([(b.x + b.width / 2, b.y + b.height / 2, b.width, b.height) for b in boxes]).reshape(-1, 4)
+        inner, outer = np.nonzero((2 * np.abs(rows[:, None, :2] - rows[:, :2]) < rows[:, 2:]).all(axis=2))
+        np.add.at(nested, (kinds[inner], kinds[outer]), 1)
+        np.add.at(totals, kinds, 1)
+    overlap = nested > 0.02 * totals[:, None]
+    groups: list[int] = []
+    for label in range(len(labels)):
+        taken = {groups[other] for other in range(label) if overlap[label, other] or overlap[other, label]}
+        groups.append(min(set(range(len(labels))) - taken))
+    return dict(zip(labels, groups, strict=True))
+
+
+def _aspect(sizes: np.ndarray) -> float:
+    return float(np.median(sizes[:, 1] / sizes[:, 0]))
+
+
+def _twin(photos: Sequence[Photo], label: str) -> str | None:
+    """Find the other of a pair such as the eyes. Left and right arrows are no pair: they seldom share a photo."""
+    sides = {"left": "right", "right": "left"}
+    name = re.sub("left|right", lambda side: sides[side[0]], label.casefold())
+    if name == label.casefold():
+        return None
+    showing = [photo for photo in photos if objects([photo], [label])]
+    twins = [box.label for photo in showing for box in photo.boxes if box.label.casefold() == name and not box.ignore]
+    return twins[0] if len(twins) > 0.75 * len(showing) else None

@@ -1,0 +1,125 @@
+"""A whole training run: labelled photos in, a calibrated model out."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from detectors.model import MAX_PLANES, Model
+from ga.assemble import assemble
+from ga.backends import Backend
+from ga.builtin import builtin_backgrounds
+from ga.checkpoint import Journal
+from ga.photos import Photo
+from ga.recipe import Recipe
+from ga.rounds import Run, TableTrainer
+from ga.sampling.scenes import Scenes, split_photos, tile_crops
+from ga.targets import choose_labels, objects, plan_frame, plan_targets, rival_groups
+from ga.validation import Quality, Validator
+
+Progress = Callable[[str, int, int], None]  # what is being done, steps done, steps in all
+
+_CACHE_BYTES = 450 << 20
+_GENERATED_BACKGROUNDS = 12  # so that there are negatives even when the user's photos have none
+_FEW_VALIDATION_PIXELS = 500_000
+_CAUTION = 2.5  # of early exit, in standard deviations
+_CODE_SEARCHES, _ROUNDS_AFTER_CODES = 3, 3
+
+
+def train_model(
+    photos: Sequence[Photo],
+    recipe: Recipe,
+    backend: Backend,
+    threads: int,
+    checkpoint: Path | None,
+    resume: bool,
+    should_stop: Callable[[], bool],
+    progress: Progress,
+) -> Model:
+    """Once `should_stop` says so, the best tables so far are calibrated and returned."""
+    labels = choose_labels(photos, recipe.labels)
+    frame = plan_frame(photos, labels, recipe)
+    targets = plan_targets(photos, labels, recipe, frame)
+    if recipe.evolve_codes and len(labels) * len(frame.planes) > MAX_PLANES:
+        raise ValueError(f"evolved codes allow {MAX_PLANES} planes over all labels; use fewer codes or labels")
+    journal = Journal(checkpoint, _digest(photos, recipe), resume)
+    rivals = rival_groups(photos, labels)
+    sizes = [box.width for box in objects(photos, labels)]
+    # Users scan for sizes like those they labelled, and the loosest setting should work there too.
+    usual_size = recipe.min_size or int(np.clip(np.percentile(sizes, 5), frame.min_size, 2.5 * frame.min_size))
+
+    steps = 2 + recipe.rounds + recipe.evolve_codes * _CODE_SEARCHES * (1 + _ROUNDS_AFTER_CODES)
+    done = iter(range(steps + 1))
+    progress("reading images", next(done), steps)
+    training, validation = (tile_crops(part, threads) for part in split_photos(photos, labels))
+    scenes = Scenes(training + builtin_backgrounds(_GENERATED_BACKGROUNDS, seed=1), _CACHE_BYTES)
+    scarce = len(validation) < 200 and sum(photo.read().size for photo in validation[:50]) * max(len(validation) / 50, 1) < _FEW_VALIDATION_PIXELS
+    held_out = Scenes(validation + builtin_backgrounds(_GENERATED_BACKGROUNDS * scarce, seed=2), _CACHE_BYTES // 3)
+    validator = Validator(held_out, targets, threads)
+    run = Run(recipe, frame, scenes, backend, journal, threads, should_stop)
+    trainers = [TableTrainer(run, target, number, len(targets)) for number, target in enumerate(targets)]
+
+    def each(name: str, action: Callable[[TableTrainer], None]) -> None:
+        step = next(done)
+        for trainer in trainers:
+            if not should_stop():
+                progress(name, step, steps)
+                action(trainer)
+
+    def finish() -> tuple[Model, Quality]:
+        drafts = [trainer.draft() for trainer in trainers]
+        floors = [
+            validator.floor(
+                partial(lambda draft, floor: assemble(frame, [draft], [floor], _CAUTION, rivals), draft),
+                int(np.quantile(draft.exit_plan.scores, 0.1)),
+                usual_size,
+                1 / len(drafts),
+            )
+            for draft in drafts
+        ]
+        return validator.calibrate(assemble(frame, drafts, floors, _CAUTION, rivals))
+
+    for number in range(1, recipe.rounds + 1):
+        each(f"round {number} of {recipe.rounds}", TableTrainer.mine_and_evolve)
+        if number == 2 and recipe.mirror is None and not should_stop():
+            for trainer in trainers:
+                trainer.mirror_if_symmetric(held_out)
+    progress("calibrating", next(done), steps)
+    model, quality = finish()
+
+    evolved_codes = False
+    if recipe.evolve_codes and not should_stop():
+        for _ in range(_CODE_SEARCHES):
+            each("evolving the codes", TableTrainer.evolve_codes)
+            for _ in range(_ROUNDS_AFTER_CODES):
+                each("mining for the new codes", TableTrainer.mine_and_evolve)
+        rival, rival_quality = finish()
+        if evolved_codes := rival_quality.mean_recall > quality.mean_recall:
+            model, quality = rival, rival_quality
+
+    record = {
+        "recipe": {name: value for name, value in asdict(replace(recipe, labels=labels)).items() if value is not None},
+        "photos": len(photos),
+        "objects": len(sizes),
+        "crops_only": all(photo.crop for photo in photos),
+        "mirrored": [one.target.label for one in trainers if one.mirrors or one.target.flipped_sources],
+        "evolved_codes": evolved_codes,
+        "generations": sum(trainer.generations for trainer in trainers),
+        "stopped_early": should_stop(),
+        "calibrated_on_generated": scarce,
+        "validation": quality.figures(),
+    }
+    return replace(model, training=record)
+
+
+def _digest(photos: Sequence[Photo], recipe: Recipe) -> str:
+    """Names are left out, so that the data may move between a kill and the resumption."""
+    digest = hashlib.sha256(repr(recipe).encode())
+    for photo in photos:
+        digest.update(repr(photo.boxes).encode())
+    for photo in photos[:: len(photos) // 20 + 1]:
+        digest.update(photo.read().tobytes())
+    return digest.hexdigest()

@@ -1,0 +1,165 @@
+"""Scan held-out photos to set a model's floors, calibrate it and say how good it is."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from detectors.calibration import DEFAULT_FALSE_ALARMS, REFERENCE_FRAME, Calibration, Curve
+from detectors.grouping import SUBPIXELS, Groups, group_hits
+from detectors.hits import hit_capacity, unpack_hits
+from detectors.levels import MAX_SIDE, Level, plan_levels, probe_count
+from detectors.model import Model
+from detectors.scanner import Scanner, threshold_for
+from ga.matching import FOUND_WITHIN, centred, hit_boxes, is_background, on_target
+from ga.sampling.scenes import Scenes
+from ga.targets import Target
+from lbp.threads import thread_map
+
+_LOOSEST_FALSE_ALARMS = 50  # a frame; users are promised 30, and their scenes may be plainer
+_FLOOR_PIXELS, _MOST_PIXELS = 6e6, 2e8
+_NARROW_SPANS = (1, 3, 8)  # levels
+_TRUSTED_COUNT = 8  # false boxes; rarer rates are extrapolated
+
+
+class _Scan(NamedTuple):
+    photo: int
+    levels: tuple[Level, ...]
+    hits: np.ndarray
+
+
+class Quality(NamedTuple):
+    """On the validation photos. A figure is None where there is too little to measure it."""
+
+    objects: int
+    recall: float | None  # at the default threshold
+    false_acceptance: float | None  # windows per probe, at the window score that finds 90% of the objects
+    mean_recall: float  # over 0.01 to 1 false boxes a frame, for comparing models
+
+    def figures(self) -> dict[str, float | None]:
+        return {name: float(f"{value:.4g}") if isinstance(value, float) else value for name, value in self._asdict().items()}
+
+
+class Validator:
+    def __init__(self, scenes: Scenes, targets: Sequence[Target], threads: int) -> None:
+        self._scenes, self._threads = scenes, threads
+        self._targets = {label: one for one in targets for label in (one.label, one.mirrored_label) if label}
+        self._order = np.random.RandomState(0).permutation(len(scenes)).tolist()
+
+    def floor(self, model_with: Callable[[int], Model], highest: int, min_size: int, share: float) -> int:
+        """Return the highest floor at which objects from `min_size` up give their share of the loosest setting."""
+        low, high = 0, highest
+        while low < high:
+            floor = (low + high + 1) // 2
+            model = model_with(floor)
+            scans = self._scan(model, min_size, _FLOOR_PIXELS)
+            false = sum(len(self._false_scores(model, scan, group_hits(model, scan.levels, scan.hits))) for scan in scans)
+            # A floor so low that hits overflow merges false boxes instead of adding any.
+            crowded = np.mean([len(s.hits) == hit_capacity(self._scenes.grey(s.photo).shape) for s in scans]) > 0.5
+            if crowded or false >= share * _LOOSEST_FALSE_ALARMS * _frames(model, scans, min_size):
+                low = floor
+            else:
+                high = floor - 1
+        return low
+
+    def calibrate(self, model: Model) -> tuple[Model, Quality]:
+        scans = self._scan(model, model.min_size, _MOST_PIXELS)
+        probes = sum(probe_count(scan.levels) for scan in scans)
+        groups = [group_hits(model, scan.levels, scan.hits) for scan in scans]
+        false = np.concatenate([self._false_scores(model, *both) for both in zip(scans, groups, strict=True)])
+        curves = [_curve(span, self._false_in_spans(model, scans, span), probes) for span in _NARROW_SPANS]
+        model = replace(model, calibration=Calibration((*curves, _curve(16, false, probes))))
+
+        found = np.concatenate(
+            [self._best_on_objects(model, s, _boxes(g), g.tables, g.scores) for s, g in zip(scans, groups, strict=True)]
+        )
+        if len(found) == 0:
+            return model, Quality(0, None, None, 0.0)
+        rates = (DEFAULT_FALSE_ALARMS, *np.geomspace(0.01, 1, 9).tolist())
+        recalls = [float(np.mean(found >= threshold_for(model, rate, (model.min_size, MAX_SIDE)))) for rate in rates]
+        return model, Quality(len(found), recalls[0], self._false_acceptance(model, scans, probes), float(np.mean(recalls[1:])))
+
+    def _scan(self, model: Model, min_size: int, most_pixels: float) -> list[_Scan]:
+        scanner, scans = Scanner(model), list[_Scan]()
+
+        def scan(photo: int) -> tuple[_Scan, int]:
+            grey = self._scenes.grey(photo)
+            levels = scanner.levels(grey.shape, (min_size, MAX_SIDE))
+            return _Scan(photo, levels, scanner.hits(grey, levels, hit_capacity(grey.shape))), grey.size
+
+        while most_pixels > 0 and len(scans) < len(self._order):
+            for result, pixels in thread_map(scan, self._order[len(scans) : len(scans) + 16], self._threads):
+                scans.append(result)
+                most_pixels -= pixels
+        return scans
+
+    def _background(self, model: Model, scan: _Scan, boxes: np.ndarray, tables: np.ndarray) -> np.ndarray:
+        truth, result = self._scenes.photos[scan.photo].boxes, np.ones(len(boxes), bool)
+        for table, label in enumerate(model.labels if truth else ()):
+            labels, own = self._targets[label].no_negatives, tables == table
+            result[own] = is_background(boxes[own], centred(truth, labels, False), centred(truth, labels, True))
+        return result
+
+    def _false_scores(self, model: Model, scan: _Scan, groups: Groups) -> np.ndarray:
+        return groups.scores[self._background(model, scan, _boxes(groups), groups.tables)]
+
+    def _false_in_spans(self, model: Model, scans: list[_Scan], span: int) -> np.ndarray:
+        """Regroup the hits as separate scans of `span` levels each would."""
+        scores = [np.empty(0, np.int64)]
+        for scan in scans:
+            bands = unpack_hits(scan.hits).level // span
+            parts = [group_hits(model, scan.levels, scan.hits[bands == band]) for band in np.unique(bands)]
+            if parts:
+                scores.append(self._false_scores(model, scan, Groups(*map(np.concatenate, zip(*parts, strict=True)))))
+        return np.concatenate(scores)
+
+    def _best_on_objects(
+        self, model: Model, scan: _Scan, boxes: np.ndarray, tables: np.ndarray, scores: np.ndarray
+    ) -> np.ndarray:
+        """Return each true object's best score, or 0. Either of two twins may find it."""
+        best = []
+        for target in dict.fromkeys(self._targets[label] for label in model.labels):
+            own = np.array([self._targets[label] is target for label in model.labels])[tables]
+            labels = (*target.sources, target.mirrored_label or "")
+            truth = centred(self._scenes.photos[scan.photo].boxes, labels, False)
+            best.append((on_target(boxes[own], truth, FOUND_WITHIN) * scores[own, None]).max(axis=0, initial=0))
+        return np.concatenate(best)
+
+    def _false_acceptance(self, model: Model, scans: list[_Scan], probes: int) -> float | None:
+        found, false = [], []
+        for scan in scans:
+            hits = unpack_hits(scan.hits)
+            boxes = hit_boxes(model, scan.levels, hits)
+            found.append(self._best_on_objects(model, scan, boxes, hits.table, hits.margin + 1))
+            false.append(hits.margin[self._background(model, scan, boxes, hits.table)] + 1)
+        needed = np.quantile(np.concatenate(found), 0.1, method="lower")
+        return float(np.sum(np.concatenate(false) >= needed) / probes) if needed else None
+
+
+def _boxes(groups: Groups) -> np.ndarray:
+    return np.column_stack([groups.centres / SUBPIXELS, groups.boxes[:, 2:]])
+
+
+def _frames(model: Model, scans: list[_Scan], min_size: int) -> float:
+    """How many reference frames hold as many probes as these scans."""
+    reference = probe_count(plan_levels(model, REFERENCE_FRAME, (min_size, MAX_SIDE)))
+    return sum(probe_count(scan.levels) for scan in scans) / max(reference, 1)
+
+
+def _curve(levels: int, false_scores: np.ndarray, probes: int) -> Curve:
+    """Count false boxes at a ladder of thresholds, and continue the ladder along their exponential tail."""
+    scores, points = np.sort(false_scores)[::-1], {1: float(max(len(false_scores), 1))}
+    rank = len(scores) / 2
+    while rank >= _TRUSTED_COUNT:
+        threshold = int(scores[int(rank)]) + 1
+        if 0 < (count := float(np.sum(scores >= threshold))) < min(points.values()):
+            points[threshold] = count
+        rank /= 2
+    last = max(points)
+    excess = scores[scores >= last] - last + 1
+    # The median, because a few of the worst "false" boxes are usually objects that nobody labelled.
+    halving = float(np.median(excess)) if len(excess) else 1.0
+    points[last + math.ceil(4 * halving)] = points[last] / 16
+    return Curve(levels, tuple(points), tuple(float(f"{count / max(probes, 1):.4g}") for count in points.values()))
