@@ -15,7 +15,8 @@ MAX_SIDE = 2000
 RUNTIME_FLASH_BYTES, STACK_BYTES = 6400, 512
 
 _BLOCK_ROWS = 4
-_PAIRED_STAGES = 4  # each takes 512 bytes a table; few blocks of windows get further
+_PAIRED_STAGE_BYTES = 512
+_FLASH_BYTES = 16_000  # for the runtime and a model
 _TOO_LARGE_STEP = 1 << 24  # no frame has a level this coarse
 
 
@@ -23,7 +24,7 @@ class PackedTable(NamedTuple):
     label: bytes
     cells: np.ndarray
     bounds: np.ndarray
-    pair_votes: np.ndarray  # (stages, 512)
+    pair_votes: np.ndarray  # a row a stage
     box_height: int
     rivals: int
 
@@ -42,8 +43,9 @@ class Layout:
     @property
     def flash_bytes(self) -> int:
         """The model's data, on a 32-bit core."""
-        arrays = [memoryview(part).nbytes for table in self.tables for part in table[:4]]
-        return 44 + 5 * len(self.comparisons) + 29 * len(self.tables) + sum(arrays)
+        arrays = [len(t.label) + t.cells.nbytes + t.bounds.nbytes + t.pair_votes.nbytes for t in self.tables]
+        structs = 44 + 5 * len(self.comparisons) + 29 * len(self.tables)  # with each label's final zero
+        return structs + sum(arrays)
 
     def work_bytes(self, width: int, height: int) -> int:
         """The size that BITSPOT_WORK_WORDS gives."""
@@ -92,7 +94,8 @@ def lay_out(model: Model, sizes: tuple[int, int], threshold: int) -> Layout:
         "quad_words": 4 + lines + (column_bytes + 1) // 2,
         "fixed_words": 2 * margin * (1 + lines) + run_on_bytes // 4 + 2,
     }
-    tables = [_pack(table, used, column_bytes, plane_bytes) for table in model.tables]
+    paired = _paired_stages(model)
+    tables = [_pack(table, used, column_bytes, plane_bytes, paired) for table in model.tables]
     return Layout(fields, comparisons, tables)
 
 
@@ -113,18 +116,24 @@ def _line_buffers(planes: list[Plane]) -> tuple[int, int, list[tuple[int, ...]]]
     return counts[False], counts[True], comparisons
 
 
-def _pack(table: Table, used: np.ndarray, column_bytes: int, plane_bytes: int) -> PackedTable:
+def _paired_stages(model: Model) -> int:
+    """Spend spare flash on speed. Few blocks of windows get past six stages."""
+    spare = _FLASH_BYTES - RUNTIME_FLASH_BYTES - sum((4 * STAGE + 2) * len(t.bounds) for t in model.tables)
+    return min(max(spare // (_PAIRED_STAGE_BYTES * len(model.tables)), 2), 6)
+
+
+def _pack(table: Table, used: np.ndarray, column_bytes: int, plane_bytes: int, paired: int) -> PackedTable:
     plane, x, y, word = table.cells.astype(np.int64).T
     padding = (0, -len(word) % STAGE)  # cells that never vote
     offsets = np.pad(x * column_bytes + np.searchsorted(used, plane) * plane_bytes + y, padding)
     votes = spread(np.pad(word, padding)).astype(np.int64)
     cells = (votes << np.arange(31, 15, -1)).sum(axis=1) | offsets
 
-    paired = votes[: _PAIRED_STAGES * STAGE].reshape(-1, 4, 16)
-    nibbles = (paired << np.arange(4)[:, None]).sum(axis=1)
-    pair_votes = (nibbles[:, :, None] << 4 | nibbles[:, None, :]).astype(np.uint8).reshape(-1, 512)
+    nibbles = (votes[: paired * STAGE].reshape(-1, 4, 16) << np.arange(4)[:, None]).sum(axis=1)
+    pairs = nibbles[:, :, None] << 4 | nibbles[:, None, :]
+    pair_votes = pairs.astype(np.uint8).reshape(-1, _PAIRED_STAGE_BYTES)
     bounds = table.bounds.astype(np.uint16)
     # These stages count in seven bits, and no window can reach 128 in them anyway.
-    bounds[:_PAIRED_STAGES] = np.minimum(bounds[:_PAIRED_STAGES], 128)
+    bounds[:paired] = np.minimum(bounds[:paired], 128)
     label = table.label.encode(errors="replace")
     return PackedTable(label, cells.astype(np.uint32), bounds, pair_votes, table.box_height, table.rivals)

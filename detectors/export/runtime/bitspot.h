@@ -87,17 +87,18 @@ struct bitspot_model {
 #define BITSPOT_OCTAVE_WORDS(w, h, n) ((((uint32_t)(w) >> (n)) + 3) / 4 * ((uint32_t)(h) >> (n)) + 1)
 
 /* One level's line buffers: five source rows, `quad` words for every four columns, and a byte a row. */
-#define BITSPOT_LEVEL_WORDS(w, h, step, overhang_x, quad, fixed)                                       \
+#define BITSPOT_LEVEL_WORDS(w, h, step, overhang_x, quad, fixed)                                      \
     (5 * BITSPOT_ROW_WORDS(w) + ((uint32_t)(w) * 4096 / (step) + 2 * (overhang_x) + 3) / 4 * (quad) + \
      (uint32_t)(h) * 1024 / (step) + (fixed))
 
 /* The hits, and then the largest of three things that take turns: the first level; a quarter-size frame
  * with the first level that reads it; and grouping. */
-#define BITSPOT_WORK_WORDS(w, h, step, overhang_x, quad, fixed)                                             \
-    (2 * BITSPOT_HITS(w, h) +                                                                               \
-     BITSPOT_MAX(BITSPOT_MAX(BITSPOT_LEVEL_WORDS(w, h, step, overhang_x, quad, fixed), 3 * BITSPOT_HITS(w, h)), \
-                 BITSPOT_OCTAVE_WORDS(w, h, 2) +                                                            \
-                     BITSPOT_LEVEL_WORDS(w, h, BITSPOT_MAX(step, 15360), overhang_x, quad, fixed)))
+#define BITSPOT_WORK_WORDS(w, h, step, overhang_x, quad, fixed)                                         \
+    (2 * BITSPOT_HITS(w, h) +                                                                           \
+     BITSPOT_MAX(                                                                                       \
+         BITSPOT_MAX(BITSPOT_LEVEL_WORDS(w, h, step, overhang_x, quad, fixed), 3 * BITSPOT_HITS(w, h)), \
+         BITSPOT_OCTAVE_WORDS(w, h, 2) +                                                                \
+             BITSPOT_LEVEL_WORDS(w, h, BITSPOT_MAX(step, 15360), overhang_x, quad, fixed)))
 
 #ifdef __cplusplus
 }

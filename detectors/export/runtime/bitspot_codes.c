@@ -48,13 +48,13 @@ void bitspot_smooth_row(uint32_t *const *three_rows, int words, uint32_t *out)
     }
 }
 
-#define COMPARISON(n)                                                  \
-    const uint32_t *a##n = lines[bits[n].a_row] + bits[n].a_column;    \
-    const uint32_t *b##n = lines[bits[n].b_row] + bits[n].b_column;    \
+#define COMPARISON(n)                                               \
+    const uint32_t *a##n = lines[bits[n].a_row] + bits[n].a_column; \
+    const uint32_t *b##n = lines[bits[n].b_row] + bits[n].b_column; \
     const uint32_t bias##n = bias_for(bits[n].threshold)
 
-NOT_INLINED static void encode_plane(const bitspot_comparison *bits, uint32_t *const *lines, size_t strip_bytes,
-                                     size_t column_bytes, uint8_t *out)
+NOT_INLINED static void encode_plane(const bitspot_comparison *bits, uint32_t *const *lines,
+                                     size_t strip_bytes, size_t column_bytes, uint8_t *out)
 {
     COMPARISON(0);
     COMPARISON(1);

@@ -42,7 +42,8 @@ NOT_INLINED static void replace_worst(uint32_t *heap, size_t count, uint64_t key
 
 void bitspot_add_hit(bitspot_hits *hits, int margin, int level, int row, int column, int table)
 {
-    const uint64_t key = (uint64_t)((MAX_MARGIN - margin) << 7 | level) << 32 | (uint32_t)(row << 18 | column << 5 | table);
+    const uint64_t key =
+        (uint64_t)((MAX_MARGIN - margin) << 7 | level) << 32 | (uint32_t)(row << 18 | column << 5 | table);
     uint32_t *heap = hits->words;
     if (hits->count < hits->capacity) {
         size_t hole = hits->count++;
@@ -75,7 +76,10 @@ NOT_INLINED static void locate(const bitspot_model *model, const uint32_t *hit, 
     box[3] = (int32_t)((uint64_t)model->tables[table_of(hit)].box_height * (uint32_t)step >> 16);
 }
 
-static int is_within(int32_t difference, int32_t reach) { return (uint32_t)(difference + reach) <= 2 * (uint32_t)reach; }
+static int is_within(int32_t difference, int32_t reach)
+{
+    return (uint32_t)(difference + reach) <= 2 * (uint32_t)reach;
+}
 
 NOT_INLINED static void gather(const bitspot_model *model, const bitspot_hits *hits, int32_t *spots)
 {
@@ -90,7 +94,8 @@ NOT_INLINED static void gather(const bitspot_model *model, const bitspot_hits *h
         for (int32_t *spot = seed + SPOT; spot != end; spot += SPOT) {
             if (!is_within(spot[X] - x, reach_x) || !is_within(spot[Y] - y, reach_y) || spot[STATE]) continue;
             const uint32_t *hit = hits->words + (spot - spots) / SPOT * 2;
-            if (table_of(hit) == table_of(seed_hit) && is_within(level_of(hit) - level_of(seed_hit), NEAR_LEVELS)) {
+            if (table_of(hit) == table_of(seed_hit) &&
+                is_within(level_of(hit) - level_of(seed_hit), NEAR_LEVELS)) {
                 spot[STATE] = ~(int32_t)i;
                 seed[STATE] += weight_of(hit);
             }
@@ -108,8 +113,8 @@ static int32_t mean(int64_t total, int32_t weight)
 }
 
 /* Write a group's box, and remove it and its rivals. */
-NOT_INLINED static void report(const bitspot_model *model, const bitspot_hits *hits, int32_t *spots, size_t index,
-                               bitspot_box *out)
+NOT_INLINED static void report(const bitspot_model *model, const bitspot_hits *hits, int32_t *spots,
+                               size_t index, bitspot_box *out)
 {
     const int table = table_of(hits->words + 2 * index);
     const int32_t score = spots[SPOT * index + STATE];

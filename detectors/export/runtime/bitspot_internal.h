@@ -34,7 +34,7 @@ typedef char bitspot_needs_32_bit_int[sizeof(int) >= 4 ? 1 : -1];
 #define SETTLE(value)
 #endif
 
-/* C lets the caller's bytes be read as words only by a compiler's leave. */
+/* Reading the caller's bytes as words breaks the aliasing rules of standard C. */
 #ifdef __GNUC__
 typedef uint32_t __attribute__((may_alias)) frame_word;
 #define READS_IN_PLACE 1

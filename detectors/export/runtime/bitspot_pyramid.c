@@ -20,7 +20,8 @@ static const frame_word *grey_row(const bitspot_frame *frame, int y, uint32_t *s
         const int high = frame->format == BITSPOT_RGB565_LE;
         for (; out != end; in += 2) {
             const int pixel = in[high] << 8 | in[1 - high];
-            *out++ = (uint8_t)((630 * (pixel >> 11) + 608 * (pixel >> 5 & 63) + 240 * (pixel & 31) + 128) >> 8);
+            *out++ =
+                (uint8_t)((630 * (pixel >> 11) + 608 * (pixel >> 5 & 63) + 240 * (pixel & 31) + 128) >> 8);
         }
     }
     return spare;
@@ -48,7 +49,10 @@ NOT_INLINED static const frame_word *halve_frame_row(const bitspot_pyramid *pyra
     return out;
 }
 
-static uint32_t *kept_row(const bitspot_pyramid *pyramid, int y) { return pyramid->kept + y * pyramid->kept_stride; }
+static uint32_t *kept_row(const bitspot_pyramid *pyramid, int y)
+{
+    return pyramid->kept + y * pyramid->kept_stride;
+}
 
 /* Keep octave 1 if it fits, which saves halving the frame for every level. Octave 2 always fits. */
 static void keep_octave(bitspot_pyramid *pyramid, uint32_t *free_start, uint32_t *free_end)
@@ -73,7 +77,8 @@ static void keep_octave(bitspot_pyramid *pyramid, uint32_t *free_start, uint32_t
     while (pyramid->kept_octave < pyramid->scale.octave) {
         const int octave = ++pyramid->kept_octave;
         for (int y = 0; y < height >> octave; y++)
-            halve(kept_row(pyramid, 2 * y), kept_row(pyramid, 2 * y + 1), width >> octave, kept_row(pyramid, y));
+            halve(kept_row(pyramid, 2 * y), kept_row(pyramid, 2 * y + 1), width >> octave,
+                  kept_row(pyramid, y));
     }
 }
 
@@ -98,7 +103,8 @@ void bitspot_start_level(bitspot_pyramid *pyramid, int left, uint32_t *free_star
     if (scale.octave) keep_octave(pyramid, free_start, free_end);
     for (int i = 0; i < pyramid->words; i++)
         for (int strip = i < pyramid->quads ? 0 : 3; strip < 4; strip++)
-            *tap++ = tap_at(left + strip * pyramid->quads + i, scale.ratio, pyramid->frame->width >> scale.octave);
+            *tap++ =
+                tap_at(left + strip * pyramid->quads + i, scale.ratio, pyramid->frame->width >> scale.octave);
     pyramid->next_row = 0;
     pyramid->last = NULL;
 }
@@ -138,7 +144,8 @@ static inline uint32_t blend_columns(const uint8_t *row, uint32_t tap)
 {
     const uint8_t *pixel = row + (tap >> 16);
     const uint32_t last = pixel[2];
-    uint32_t blend = last + ((32 + (tap >> 8 & 255) * (pixel[0] - last) + (tap & 255) * (pixel[1] - last)) >> 6);
+    uint32_t blend =
+        last + ((32 + (tap >> 8 & 255) * (pixel[0] - last) + (tap & 255) * (pixel[1] - last)) >> 6);
     SETTLE(blend);
     return blend;
 }

@@ -14,7 +14,7 @@ typedef struct {
     int half; /* the columns in the low nibbles */
 } band;
 
-/* Eight windows: a column of the band in each half. A window has a byte in `scores`, and its top bit in `alive`. */
+/* Eight windows: a column of the band in each half. Each has a byte of score, and a top bit in `alive`. */
 typedef struct {
     uint32_t scores[2], alive[2];
 } block;
@@ -45,7 +45,8 @@ static inline int score_block(const bitspot_table *table, const uint8_t *codes, 
 {
     int stage = 0;
     do {
-        const uint32_t tally = vote_block(codes, table->cells + stage * STAGE, table->pair_votes + stage * 512);
+        const uint32_t tally =
+            vote_block(codes, table->cells + stage * STAGE, table->pair_votes + stage * 512);
         const uint32_t bias = (128u - table->bounds[stage++]) * EACH_BYTE;
         windows->scores[0] += tally & 0x0F0F0F0Fu;
         windows->scores[1] += tally >> 4 & 0x0F0F0F0Fu;
@@ -57,39 +58,45 @@ static inline int score_block(const bitspot_table *table, const uint8_t *codes, 
 }
 
 /* Score one window from `stage` on. Return its margin over the last bound, or -1 if it stops. */
-#define DEFINE_FINISH(name, VOTE)                                                                         \
+#define DEFINE_FINISH(name, VOTE)                                                                            \
     NOT_INLINED static int name(const bitspot_table *table, const uint8_t *codes, int stage, uint32_t score) \
-    {                                                                                                     \
-        const uint32_t *cells = table->cells + stage * STAGE;                                             \
-        const uint16_t *bound = table->bounds + stage, *end = table->bounds + table->stages;              \
-        for (; bound != end; cells += STAGE) {                                                            \
-            EIGHT_TIMES(VOTE)                                                                             \
-            if (score < *bound++) return -1;                                                              \
-        }                                                                                                 \
-        return (int)(score - end[-1]);                                                                    \
+    {                                                                                                        \
+        const uint32_t *cells = table->cells + stage * STAGE;                                                \
+        const uint16_t *bound = table->bounds + stage, *end = table->bounds + table->stages;                 \
+        for (; bound != end; cells += STAGE) {                                                               \
+            EIGHT_TIMES(VOTE)                                                                                \
+            if (score < *bound++) return -1;                                                                 \
+        }                                                                                                    \
+        return (int)(score - end[-1]);                                                                       \
     }
 #define LOW_VOTE(i) score += cells[i] << (codes[cells[i] & 0xFFFF] & 15) >> 31;
 #define HIGH_VOTE(i) score += cells[i] << (codes[cells[i] & 0xFFFF] >> 4) >> 31;
 DEFINE_FINISH(finish_left, LOW_VOTE)
 DEFINE_FINISH(finish_right, HIGH_VOTE)
 
+/* Finish the block's live windows in the left (0) or right (1) half, one by one. */
+static inline void finish_side(const band *place, const bitspot_table *table, int index, const block *windows,
+                               int side, int x, int stage)
+{
+    const uint8_t *codes = place->codes + (size_t)x * place->column_bytes;
+    uint32_t scores = windows->scores[side], alive = windows->alive[side];
+    for (int y = 0; alive; y++, alive >>= 8, scores >>= 8) {
+        if (!(alive & 0x80)) continue;
+        const int margin = (side ? finish_right : finish_left)(table, codes + y, stage, scores & 255);
+        if (margin < 0) continue;
+        bitspot_add_hit(place->hits, margin, place->level, place->top + y, x + side * place->half, index);
+    }
+}
+
 NOT_INLINED static void scan_band(const band *place, const bitspot_table *table, int index)
 {
     const uint32_t rows = TOP_BITS >> 8 * (BLOCK_ROWS - place->rows);
     const int blocks = place->half < place->columns ? place->half : place->columns;
-    const uint8_t *codes = place->codes;
-    for (int x = 0; x < blocks; x++, codes += place->column_bytes) {
+    for (int x = 0; x < blocks; x++) {
         block windows = {{0, 0}, {rows, x + place->half < place->columns ? rows : 0}};
-        const int stage = score_block(table, codes, &windows);
-#define FINISH(side, finish)                                                                                    \
-    for (uint32_t alive = windows.alive[side], y = 0; alive; alive >>= 8, y++) {                                \
-        if (!(alive & 0x80)) continue;                                                                          \
-        const int margin = finish(table, codes + y, stage, windows.scores[side] >> 8 * y & 255);                \
-        if (margin >= 0)                                                                                        \
-            bitspot_add_hit(place->hits, margin, place->level, place->top + (int)y, x + side * place->half, index); \
-    }
-        FINISH(0, finish_left)
-        FINISH(1, finish_right)
+        const int stage = score_block(table, place->codes + (size_t)x * place->column_bytes, &windows);
+        finish_side(place, table, index, &windows, 0, x, stage);
+        finish_side(place, table, index, &windows, 1, x, stage);
     }
 }
 
@@ -109,7 +116,8 @@ static int scan_level(const bitspot_model *model, bitspot_pyramid *pyramid, int 
                       uint32_t *work_end)
 {
     const int step = step_in_effect(pyramid->scale), reach = model->reach;
-    const int across = pyramid->frame->width * STEP_ONE / step, down = pyramid->frame->height * STEP_ONE / step;
+    const int across = pyramid->frame->width * STEP_ONE / step;
+    const int down = pyramid->frame->height * STEP_ONE / step;
     const int code_columns = across + 2 * model->overhang_x, code_rows = down + 2 * model->overhang_y;
     const int columns = code_columns - model->window_width + 1, rows = code_rows - model->window_height + 1;
     if (columns < 1 || rows < 1 || across < 2 || down < 2) return 0;
@@ -120,8 +128,9 @@ static int scan_level(const bitspot_model *model, bitspot_pyramid *pyramid, int 
     uint8_t *codes = (uint8_t *)unused;
     pyramid->quads = quads;
     pyramid->words = words;
-    unused = pyramid->rows + BITSPOT_LEVEL_WORDS(pyramid->frame->width, pyramid->frame->height, (uint32_t)step,
-                                                 model->overhang_x, model->quad_words, model->fixed_words);
+    unused =
+        pyramid->rows + BITSPOT_LEVEL_WORDS(pyramid->frame->width, pyramid->frame->height, (uint32_t)step,
+                                            model->overhang_x, model->quad_words, model->fixed_words);
     bitspot_start_level(pyramid, -model->overhang_x - reach, unused, work_end);
 
     const size_t column_bytes = model->plane_count * (model->window_height + BLOCK_ROWS - 1u);
@@ -135,7 +144,8 @@ static int scan_level(const bitspot_model *model, bitspot_pyramid *pyramid, int 
         bitspot_encode_row(model, lines, quads, codes + y);
         place.rows = y + 2 - model->window_height - place.top;
         if (place.rows < BLOCK_ROWS && y < code_rows - 1) continue;
-        for (int table = 0; table < model->table_count; table++) scan_band(&place, model->tables + table, table);
+        for (int table = 0; table < model->table_count; table++)
+            scan_band(&place, model->tables + table, table);
         place.top += BLOCK_ROWS;
         place.codes += BLOCK_ROWS;
     }
@@ -154,7 +164,8 @@ bitspot_status bitspot_detect(const bitspot_model *model, const bitspot_frame *f
                               size_t work_words, bitspot_box *boxes, size_t capacity, size_t *count)
 {
     if (count) *count = 0;
-    if (!model || !is_valid(frame) || !work || (uintptr_t)work % sizeof *work || (capacity && !boxes) || !count)
+    if (!model || !is_valid(frame) || !work || (uintptr_t)work % sizeof *work || (capacity && !boxes) ||
+        !count)
         return BITSPOT_BAD_ARGUMENT;
     const uint32_t first_step = (uint32_t)step_in_effect(split_step(model->first_step));
     if (work_words < BITSPOT_WORK_WORDS(frame->width, frame->height, first_step, model->overhang_x,

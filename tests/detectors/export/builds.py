@@ -1,5 +1,6 @@
 """Build exported folders for the host and for QEMU's Cortex-M4 board, and run frames through them."""
 
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 FIRMWARE = Path(__file__).parent / "firmware"
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-pedantic"]
 FORMATS = ("grey", "yuyv", "rgb565-le", "rgb565-be")
-ARM_TOOLS = ("arm-none-eabi-gcc", "qemu-system-arm")
+_NO_NETWORK = "qemu-system-arm: warning: nic lan9118.0 has no peer\n"
 
 
 class Case(NamedTuple):
@@ -35,7 +36,7 @@ def run(*command, cwd=None):
     done = subprocess.run(
         list(map(str, command)), cwd=cwd, capture_output=True, timeout=300, encoding="utf-8"
     )
-    if done.returncode or done.stderr:
+    if done.returncode or done.stderr.replace(_NO_NETWORK, ""):
         raise RuntimeError(f"{command[0]} ended with {done.returncode}:\n{done.stderr}{done.stdout[-2000:]}")
     return done.stdout
 
@@ -77,7 +78,7 @@ def build_harness(folder, names, compiler):
     board = (
         "qemu-system-arm -M mps2-an386 -icount shift=6 -semihosting -display none -serial none -monitor none"
     )
-    return [*board.split(), "-nic", "user,restrict=on", "-kernel", program]
+    return [*board.split(), "-nic", "none", "-kernel", program]
 
 
 def run_cases(folder, command, cases):
@@ -97,7 +98,7 @@ def run_cases(folder, command, cases):
 
 
 def link_alone(folder, compiler, files):
-    """Link with no start-up code and no C library. Return the bytes of flash, those of RAM, and the symbols."""
+    """Link with no start-up code and no C library. Return flash bytes, RAM bytes and the symbols."""
     image, tools = folder / "alone.elf", compiler[0].removesuffix("gcc")
     flags = ["-ffreestanding", "-nostdlib", "-Wl,-e,bitspot_detect"]
     run(*compiler, *STRICT, *flags, *files, "-lgcc", "-o", image)
@@ -111,5 +112,9 @@ def python_boxes(detector, grey, **settings):
     return np.column_stack([found.boxes, found.scores, labels]).tolist()
 
 
-def missing(*tools):
-    return [tool for tool in tools if not shutil.which(tool)]
+def require(*tools):
+    """Skip a test whose tools are missing, except in CI, where that must not go unnoticed."""
+    import pytest  # the bench runs without it
+
+    if absent := [tool for tool in tools if not shutil.which(tool)]:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {', '.join(absent)}")

@@ -33,17 +33,17 @@ __attribute__((section(".vectors"), used)) static const struct {
 } vectors = {0x20400000, {reset, fault, fault}};
 
 /* An unaligned access faults during the call. The stack's depth is read from the paint that it wore off. */
-#define MEASURE(call, instructions, stack)                          \
-    do {                                                            \
-        volatile uint32_t *top, *word;                              \
-        __asm__ volatile("mov %0, sp" : "=r"(top));                 \
+#define MEASURE(call, instructions, stack)                              \
+    do {                                                                \
+        volatile uint32_t *top, *word;                                  \
+        __asm__ volatile("mov %0, sp" : "=r"(top));                     \
         for (word = top; word != top - PAINTED_WORDS;) *--word = PAINT; \
-        CONFIGURATION |= TRAP_UNALIGNED;                            \
-        TIMER[1] = UINT32_MAX;                                      \
-        call;                                                       \
-        const uint32_t ticks = TIMER[1];                            \
-        CONFIGURATION &= ~TRAP_UNALIGNED;                           \
-        while (*word == PAINT) word++;                              \
-        stack = (unsigned long)(top - word) * sizeof *word;         \
-        instructions = ticks_to_instructions(UINT32_MAX - ticks);   \
+        CONFIGURATION |= TRAP_UNALIGNED;                                \
+        TIMER[1] = UINT32_MAX;                                          \
+        call;                                                           \
+        const uint32_t ticks = TIMER[1];                                \
+        CONFIGURATION &= ~TRAP_UNALIGNED;                               \
+        while (*word == PAINT) word++;                                  \
+        stack = (unsigned long)(top - word) * sizeof *word;             \
+        instructions = ticks_to_instructions(UINT32_MAX - ticks);       \
     } while (0)

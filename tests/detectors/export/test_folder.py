@@ -1,0 +1,171 @@
+"""What an exported folder holds, what builds from it, and the command that writes it."""
+
+import re
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings, strategies
+
+import bitspot
+from detectors.export.folder import c_name
+from detectors.model import Model, Table
+from detectors.modelfile import shipped_names
+from lbp.planes import NAMED_PLANES
+from tests.detectors.export.builds import (
+    FIRMWARE,
+    STRICT,
+    arm_compiler,
+    link_alone,
+    python_boxes,
+    require,
+    run,
+    runtime_sources,
+    sources,
+)
+from tests.random_models import random_model
+
+AWKWARD = 'a"b\\ ??/ */ %s\n\té1 猫'
+CORES = {
+    "cortex-m4": arm_compiler(),
+    "cortex-m0": arm_compiler("cortex-m0"),
+    "rv32": ["riscv64-unknown-elf-gcc", "-march=rv32imac", "-mabi=ilp32", "-O2"],
+}
+
+
+@pytest.fixture
+def detector():
+    return bitspot.Detector(random_model(np.random.default_rng(3)))
+
+
+def command(*arguments):
+    program = [sys.executable, "-c", "from bitspot.cli import main; main()", "export"]
+    return subprocess.run([*program, *map(str, arguments)], capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("core", CORES)
+def test_the_runtime_needs_no_library_no_floats_and_no_globals(core, tmp_path):
+    require(CORES[core][0])
+    exports = [bitspot.export_c(name, tmp_path) for name in shipped_names()]
+    runtime, ram, symbols = link_alone(tmp_path, CORES[core], runtime_sources(tmp_path))
+    assert ram == 0
+    assert "bitspot_detect" in symbols
+    assert not [name for name in symbols if re.match(r"__aeabi_([fd]|u?[il]2)|__\w+[sd]f", name)]
+    everything, ram, _ = link_alone(tmp_path, CORES[core], sources(tmp_path))
+    assert ram == 0
+    assert 0 <= sum(export.model_bytes for export in exports) - (everything - runtime) < 16 * len(exports)
+    if core == "cortex-m4":
+        assert 0.9 * exports[0].runtime_bytes < runtime <= exports[0].runtime_bytes
+
+
+def test_cmake_builds_it_for_cpp_and_bad_arguments_are_refused(detector, tmp_path):
+    require("cmake", "make", "g++")
+    bitspot.export_c(detector, tmp_path / "library", name="m", threshold=0)
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.12)\nproject(user CXX)\nadd_subdirectory(library)\n"
+        f'add_executable(user "{(FIRMWARE / "arguments.cpp").as_posix()}")\n'
+        "target_compile_options(user PRIVATE -Wall -Wextra -Werror -pedantic)\n"
+        "target_link_libraries(user bitspot)\n"
+    )
+    run("cmake", "-S", tmp_path, "-B", tmp_path / "build")
+    run("cmake", "--build", tmp_path / "build")
+    assert run(tmp_path / "build" / "user") == ""
+
+
+def test_the_sketch_is_valid_cpp(detector, tmp_path):
+    require("arm-none-eabi-g++")
+    bitspot.export_c(detector, tmp_path, name="m", threshold=0, frame=(96, 72))
+    sketch = tmp_path / "examples" / "m_sketch" / "m_sketch.ino"
+    (tmp_path / "board.h").write_text(
+        "struct Port { void begin(long), print(long), print(const char *);\n"
+        "void println(long), println(const char *); };\nextern Port Serial;\n"
+    )
+    flags = ["-std=gnu++11", "-Wall", "-Werror", "-fsyntax-only", "-include", tmp_path / "board.h"]
+    run("arm-none-eabi-g++", *flags, "-I", tmp_path / "src", "-x", "c++", sketch)
+    assert "WIDTH = 96, HEIGHT = 72" in sketch.read_text()
+
+
+def test_the_host_example_prints_python_s_boxes_under_any_names(detector, tmp_path):
+    require("gcc")
+    tables = tuple(replace(table, label=AWKWARD + table.label) for table in detector.model.tables)
+    detector = bitspot.Detector(replace(detector.model, tables=tables))
+    name = bitspot.export_c(detector, tmp_path, name="8" + AWKWARD, threshold=2.5).name
+    program, photo = tmp_path / "detect", tmp_path / "photo.pgm"
+    example = tmp_path / "examples" / f"{name}_pgm.c"
+    run("gcc", *STRICT, "-I", tmp_path / "src", example, *sources(tmp_path), "-o", program)
+
+    grey = np.random.default_rng(0).integers(0, 256, (50, 61), np.uint8)
+    grey[0, 0] = ord("\n")
+    boxes = python_boxes(detector, grey, threshold=2.5)
+    assert len(boxes) > 3
+    lines = [f"{' '.join(map(str, box))} {detector.labels[label]}\n" for *box, label in boxes]
+    for header in (b"P5 61 50 255 ", b"P5\n# made by 1 editor\n61  50\n255\n"):
+        photo.write_bytes(header + grey.tobytes())
+        assert run(program, photo) == "".join(lines)
+    for content, complaint in (
+        (b"P5 61 50 255 abc", "cut short"),
+        (b"P2 1 1 255 0", "not a binary PGM"),
+        (b"P5 1 1 65535 ab", "0 to 255"),
+        (b"P5 2001 1 255 ", "BITSPOT_MAX_SIDE"),
+    ):
+        photo.write_bytes(content)
+        with pytest.raises(RuntimeError, match=complaint):
+            run(program, photo)
+
+
+@given(strategies.text())
+@settings(derandomize=True, database=None)
+def test_any_name_fits_an_identifier(name):
+    assert re.fullmatch(r"[a-z0-9]+(_[a-z0-9]+)*", c_name(name))
+
+
+def test_names_in_other_scripts_stay_apart():
+    assert [c_name(name) for name in ("Eye-8", "猫", "犬", "..")] == ["eye_8", "u732b", "u72ac", "unnamed"]
+
+
+def test_users_files_are_never_replaced(detector, tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text("mine")
+    with pytest.raises(ValueError, match="not written by an export"):
+        bitspot.export_c(detector, tmp_path, threshold=0)
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("CMakeLists.txt", "mine")]
+
+    folder = tmp_path / "library"
+    bitspot.export_c(detector, folder, name="m", threshold=0)
+    (folder / "examples" / "m_pgm.c").write_text("edited")
+    bitspot.export_c(detector, folder, name="m", threshold=77)
+    assert (folder / "examples" / "m_pgm.c").read_text() == "edited"
+    assert ".threshold = 77," in (folder / "src" / "bitspot_m_model.c").read_text()
+
+
+def test_a_model_past_the_runtime_s_limit_is_refused(tmp_path):
+    table = Table("a", np.array([(i, 0, 0, 1) for i in range(16)], np.uint16), np.zeros(2, np.uint16), 256)
+    model = Model((64, 64), 256, (0, 0), 64, (NAMED_PLANES["dark"],) * 16, (table,))
+    with pytest.raises(ValueError, match="up to 15 planes"):
+        bitspot.export_c(bitspot.Detector(model), tmp_path, threshold=0)
+
+
+def test_the_command_states_the_threshold_and_memory(tmp_path):
+    done = command("face", "--out", tmp_path, "--frame", "320X240", "--min-size", 30, "--false-alarms", 2)
+    export = bitspot.export_c("face", tmp_path, 30, false_alarms=2, frame=(320, 240))
+    assert (done.returncode, done.stderr) == (0, "")
+    assert f"from 30 px that score at least {bitspot.load('face').threshold(2, 30)}\n" in done.stdout
+    assert f"{export.work_bytes:,} for the work buffer" in done.stdout
+    assert f"{export.model_bytes:,} for the model" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        (["--frame", "160"], "such as 160x120"),
+        (["--frame", "4000x3000"], "2,000 pixels a side"),
+        (["--threshold", "nan"], "finite"),
+        (["--threshold", "1", "--false-alarms", "1"], "not both"),
+    ],
+)
+def test_bad_options_get_a_message_and_write_nothing(options, complaint, tmp_path):
+    done = command("face", "--out", tmp_path / "new", *options)
+    assert done.returncode == 1
+    assert complaint in done.stderr
+    assert not (tmp_path / "new").exists()
