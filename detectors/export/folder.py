@@ -37,7 +37,7 @@ def write_folder(
 ) -> None:
     """Add a model to a folder. `name` comes from `c_name`, and `frame` is the examples' width and height.
 
-    Examples that exist are kept, since users edit them. Other files are replaced only if an export wrote them.
+    Examples that exist are kept, since users edit them. Other files are replaced only if exported.
     """
     loader = jinja2.FileSystemLoader(_HERE / "templates")
     templates = jinja2.Environment(
