@@ -10,6 +10,9 @@ import typer
 from bitspot.cli.console import compile_notice, messages, results
 
 DataOption = Annotated[Path, typer.Option(help="Labelled images: a folder or a label file.")]
+ModelOption = Annotated[
+    list[str] | None, typer.Option(help="A shipped name or a file; repeat it to compare. Default: eye.")
+]
 OutOption = Annotated[Path | None, typer.Option(help="The folder for the reports. Without it, only print.")]
 LabelOption = Annotated[
     list[str] | None, typer.Option(help="A label of the data to find; repeatable. Default: the model's.")
@@ -35,19 +38,19 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
         yield lambda stage, done, total: bar.update(task, description=stage, completed=done, total=total)
 
 
-def show(result: dict[str, Any], rows: list[list[str]], as_json: bool, page: Path | None) -> None:
+def show(
+    result: dict[str, Any], heading: str, rows: list[list[str]], as_json: bool, page: Path | None
+) -> None:
     import json
 
     from rich.cells import cell_len, set_cell_size
-
-    from bitspot.report.tables import data_line
 
     for note in result["notes"]:
         messages.print(note, style="yellow")
     if as_json:
         print(json.dumps(result))
     else:
-        results.print(data_line(result["data"]))
+        results.print(heading)
         widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
         for row in rows:
             results.print("  ".join(map(set_cell_size, row, widths)).rstrip())

@@ -10,9 +10,7 @@ from bitspot.cli import measuring
 
 def roc(
     data: measuring.DataOption,
-    model: Annotated[
-        list[str] | None, typer.Option(help="A shipped name or a file; repeat it to compare. Default: eye.")
-    ] = None,
+    model: measuring.ModelOption = None,
     baseline: Annotated[
         list[str] | None, typer.Option(help="haar, histogram, counting or a cascade's XML file; repeatable.")
     ] = None,
@@ -41,7 +39,7 @@ def roc(
 ) -> None:
     """Measure models and baselines on labelled images: recall, false acceptance, precision and position."""
     from bitspot.evaluation import run
-    from bitspot.report.tables import roc_rows
+    from bitspot.report.tables import roc_heading, roc_rows
 
     with measuring.progress_bar() as progress:
         result = run.roc(
@@ -61,4 +59,4 @@ def roc(
             scheduler=scheduler,
             progress=progress,
         )
-    measuring.show(result, roc_rows(result), as_json, out and out / "roc.html")
+    measuring.show(result, roc_heading(result), roc_rows(result), as_json, out and out / "roc.html")

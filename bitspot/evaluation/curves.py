@@ -75,6 +75,20 @@ def figure(value: float, low: float = np.nan, high: float = np.nan) -> Figure:
     return {name: float(number) if np.isfinite(number) else None for name, number in numbers.items()}
 
 
+def missing(reason: str) -> Figure:
+    return figure(np.nan) | {"reason": reason}
+
+
+def converted(source: Figure, convert: Callable[[float], float]) -> Figure:
+    """Restate a figure through a function that only rises or only falls."""
+    if source["value"] is None:
+        return dict(source)
+    value, *ends = (
+        np.nan if source[key] is None else convert(source[key]) for key in ("value", "low", "high")
+    )
+    return figure(value, *(ends[::-1] if ends[0] > value or ends[1] < value else ends))
+
+
 def bootstrap(measure: Callable[[np.ndarray], dict[str, float]], count: int, seed: int) -> dict[str, Figure]:
     """Give each figure that `measure` makes from weights on `count` units a percentile interval.
 

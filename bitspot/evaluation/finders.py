@@ -12,7 +12,7 @@ from bitspot.evaluation.task import Task, covering
 from detectors.baselines.cascade import Cascade, haar
 from detectors.baselines.histograms import WINDOW, learn_histograms
 from detectors.baselines.results import Found, Grid, Sizes
-from detectors.model import Model
+from ga.builtin import builtin_photos
 from ga.photos import Photo
 
 ModelChoice = str | Path | Detector
@@ -124,13 +124,11 @@ def open_cascade(name: str, task: Task) -> tuple[str, Finder]:
     return name, haar(", ".join(task.kinds))
 
 
-def train_baseline(name: str, photos: Sequence[Photo] | None, task: Task, like: Model, seed: int) -> Finder:
-    """Train on `photos`, or on the built-in data. Counting gets the window and codes of `like`."""
-    source = photos
-    if source is None:
-        from ga.builtin import builtin_photos
-
-        source = builtin_photos(_HISTOGRAM_PHOTOS, seed)
+def train_baseline(
+    name: str, photos: Sequence[Photo] | None, task: Task, like: Detector, seed: int, threads: int | None
+) -> Finder:
+    """Train on `photos`, or on the built-in data. Counting gets the window and named codes of `like`."""
+    source = builtin_photos(_HISTOGRAM_PHOTOS, seed) if photos is None else photos
     present = {box.label for photo in source for box in photo.boxes if not box.ignore}
     labels = sorted(label for label in present if label in task.labels or covering(label, task.kinds) >= 0)
     if not labels:
@@ -143,7 +141,17 @@ def train_baseline(name: str, photos: Sequence[Photo] | None, task: Task, like: 
         return learn_histograms(_examples(source, labels), _EYE_CELLS if task.eyes else WINDOW)
     from bitspot.training import train
 
-    return TableFinder(train(photos, labels=labels, size=like.window, method="counting", seed=seed))
+    codes = [code["name"] for code in like.info()["codes"]]
+    counted = train(
+        photos,
+        labels=labels,
+        size=like.model.window,
+        codes=None if "custom" in codes else codes,
+        method="counting",
+        seed=seed,
+        threads=threads,
+    )
+    return TableFinder(counted)
 
 
 def _examples(photos: Sequence[Photo], labels: Sequence[str]) -> Iterator[tuple[np.ndarray, str, tuple]]:

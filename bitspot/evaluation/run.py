@@ -74,7 +74,7 @@ def roc(
         lessons = None if train_data is None else _training_photos(train_data, photos)
         for done, name in enumerate(trained):
             progress("training baselines", done, len(trained))
-            named.append((name, train_baseline(name, lessons, task, detectors[0][1].model, seed)))
+            named.append((name, train_baseline(name, lessons, task, detectors[0][1], seed, threads)))
         progress("training baselines", len(trained), len(trained))
         entrants = enter(named, task)
 

@@ -14,7 +14,7 @@ from bitspot.datasets.records import DEFAULT_LABEL
 from detectors.baselines.results import Sizes
 from detectors.levels import size_range
 from detectors.model import Model
-from ga.photos import Photo
+from ga.photos import Box, Photo
 
 Data = str | Path | Dataset | Sequence[Photo]
 MAX_IMAGES = 50_000
@@ -79,13 +79,16 @@ class Task:
             "measure it in a run of its own, or name the data's label with --label"
         )
 
+    def objects(self, photo: Photo) -> list[Box]:
+        return [box for box in photo.boxes if not box.ignore and box.label in self.labels]
+
     def read(self, photo: Photo) -> tuple[np.ndarray, Truth]:
         """Return an image and its objects. A cut-out gets a border, since windows need pixels around them."""
         grey = photo.read()
         border = max(grey.shape) // 4 if photo.crop and photo.boxes else 0
         if border:
             grey = cv2.copyMakeBorder(grey, border, border, border, border, cv2.BORDER_REPLICATE)
-        objects = [box for box in photo.boxes if not box.ignore and box.label in self.labels]
+        objects = self.objects(photo)
         regions = [
             box
             for box in photo.boxes
@@ -116,7 +119,7 @@ def open_data(data: Data, split: str | None, format: str | None, purpose: str = 
 
 
 def describe(data: Data, dataset: Dataset, task: Task) -> dict[str, Any]:
-    counts = [sum(b.label in task.labels and not b.ignore for b in photo.boxes) for photo in dataset.photos]
+    counts = [len(task.objects(photo)) for photo in dataset.photos]
     return {
         "path": str(data) if isinstance(data, str | Path) else None,
         "split": dataset.split,

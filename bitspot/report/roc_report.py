@@ -12,7 +12,7 @@ from bitspot.evaluation.matching import FALSE
 from bitspot.evaluation.task import Task
 from bitspot.report import pictures
 from bitspot.report.files import write_csv, write_json, write_page
-from bitspot.report.tables import data_line, roc_rows, significant
+from bitspot.report.tables import roc_heading, roc_rows, significant
 from ga.photos import Photo
 
 _GALLERY = 16
@@ -29,7 +29,7 @@ def write_roc_report(
         folder / "roc.html",
         "roc.html",
         result=result,
-        data_line=data_line(result["data"]),
+        heading=roc_heading(result),
         rows=roc_rows(result),
         plots=_plots(result),
         working_rate=WORKING_RATE,

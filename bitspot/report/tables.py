@@ -1,6 +1,7 @@
 """Figures as rows of text, for the terminal and the pages."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -63,9 +64,70 @@ def roc_rows(result: dict[str, Any]) -> Rows:
     return rows
 
 
-def data_line(data: dict[str, Any]) -> str:
+def roc_heading(result: dict[str, Any]) -> str:
+    data = result["data"]
     part = f" ({data['split']})" if data["split"] else ""
     return (
         f"{data['objects']:,} objects ({', '.join(data['labels'])}) in {data['images']:,} images{part}, "
         f"scanned at {data['min_size']}–{data['max_size']} px. Brackets hold 95% intervals."
+    )
+
+
+CONDITIONS = {
+    "size": "width, px",
+    "photons": "photons a pixel",
+    "blur": "blur σ, px",
+    "tilt": "tilt, degrees",
+    "contrast": "contrast in clutter",
+    "contrast_moving_video": "contrast, video of moving clutter",
+    "contrast_noisy_frame": "contrast, one noisy frame",
+    "contrast_noisy_video": "contrast, noisy video",
+}
+ACUITIES = {"box": "shift of the box, px", "centre": "shift of the sub-pixel centre, px"}
+_CRITERIA = {"threshold": "75% correct", "recall_90": "90% of clean recall"}
+_DECIBELS = {"energy_db": "as contrast energy, dB", "psnr_db": "as PSNR, dB"}
+_HEAT_FIGURES = {
+    "peak_on_target": "peak on a target",
+    "roc_area": "ROC area",
+    "normalised_saliency": "normalised saliency",
+    "skipped@99": "skipped at 99% recall",
+}
+
+
+def limits_rows(result: dict[str, Any], full: bool = False) -> Rows:
+    """Without `full`, leave out the figures that restate another."""
+    rows = [["", *result["detectors"]]]
+
+    def add(title: str, *path: str, show: Callable[[float], str] = significant) -> None:
+        figures = [
+            reduce(lambda part, key: part and part.get(key), path, d) for d in result["detectors"].values()
+        ]
+        if known := next(filter(None, figures), None):
+            chance = f" (chance {significant(known['chance'])})" if "chance" in known else ""
+            rows.append([title + chance, *(with_interval(figure, show) for figure in figures)])
+
+    add("clean recall", "clean_recall", show=share)
+    for key, criterion in _CRITERIA.items():
+        add(f"distance, m: {criterion}", "distance", key)
+    for name, title in CONDITIONS.items():
+        add(f"{title}: {_CRITERIA['threshold']}", "thresholds", name, "threshold")
+        for key, scale in _DECIBELS.items() if full or name == "contrast" else ():
+            add(f"  {scale}", "thresholds", name, key, show="{:.1f}".format)
+        add(f"  {_CRITERIA['recall_90']}", "thresholds", name, "recall_90")
+    for name, title in ACUITIES.items():
+        add(f"{title}: {_CRITERIA['threshold']}", "acuity", name, "threshold")
+    for stage in ("pixels", "level", "codes", "table"):
+        add(f"efficiency: {stage}", "efficiency", "stages", stage, "efficiency", show=share)
+        if full:
+            add("  d′", "efficiency", "stages", stage, "d_prime", show="{:.1f}".format)
+    for key, title in _HEAT_FIGURES.items():
+        add(f"heat map: {title}", "heat_map", key, show=share)
+    return rows
+
+
+def limits_heading(result: dict[str, Any]) -> str:
+    shown = result["stimuli"]
+    return (
+        f"{shown['objects']} objects ({', '.join(result['data']['labels'])}) shown {shown['size']:g} px "
+        f"wide, {shown['trials']} trials a threshold. Brackets hold 95% intervals."
     )

@@ -132,3 +132,14 @@ def test_a_cluster_gives_the_local_result(tmp_path):
         remote = bitspot.roc(planted_detector(), labels, scheduler=cluster.scheduler_address, **options)
     assert without_times(remote) == without_times(local)
     assert list(local["detectors"]) == ["model", "haarcascade_eye", "histogram"]
+
+
+def test_trained_baselines_learn_from_the_training_data():
+    lessons = planted_photos(40, seed=1, noise=5)
+    result = bitspot.roc(
+        planted_detector(), planted_photos(8), baselines=["Counting", "histogram"], train_data=lessons
+    )
+    assert result["detectors"]["counting"]["bytes"] == planted_detector().model.table_bytes
+    assert values(result, "counting")["recall@1"] == values(result, "histogram")["recall@1"] == 1
+    with pytest.raises(ValueError, match="needs --train-data with mark"):
+        bitspot.roc(planted_detector(), planted_photos(2), baselines="counting")

@@ -1,0 +1,104 @@
+"""How much of the ideal observer's information reaches each stage, for a known object in white noise."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.linalg import LinearOperator, lsqr
+
+from bitspot.evaluation.curves import Figure, bootstrap, converted
+from bitspot.psychophysics.stimuli import GREY, View, cut, signal
+from detectors.model import CELL, Model, spread
+from lbp.codes import code_planes
+from lbp.pyramid import ONE, level_pixels
+
+SIGMA, IDEAL = 16, 20  # the noise in grey levels, and the ideal d′ that sets the object's contrast
+_PAIRS = 6000  # of frames with and without the object; a third are held out
+_MOST_CODES = 12_000_000  # pairs times cells, which bounds the memory
+_ITERATIONS = (2, 5, 12, 30)  # stopping early regularises a read-out
+
+
+def typical(objects: Sequence[View]) -> View:
+    """The object that is most like the others."""
+    side = round(objects[0].box[0])
+    patterns = np.array(
+        [cut(signal(v), np.divide(v.pixels.shape, 2).tolist(), 1, (side, side)).ravel() for v in objects]
+    )
+    return objects[int((patterns @ patterns.mean(axis=0)).argmax())]
+
+
+def d_prime(responses: np.ndarray, weights: np.ndarray | None = None) -> float:
+    """`responses` is (pairs, 2): without the object, then with it."""
+    means = np.average(responses, 0, weights)
+    variance = np.average((responses - means) ** 2, 0, weights).mean()
+    return float((means[1] - means[0]) / np.sqrt(variance)) if variance else 0.0
+
+
+def read_out(features: Any, fitted: int) -> np.ndarray:
+    """Learn a linear discriminant on the first pairs of rows; return its responses to the other pairs."""
+    split = 2 * (fitted * 4 // 5)
+    lessons, checks = features[:split], features[split : 2 * fitted]
+    mean = lessons.mean(axis=0)
+    centred = LinearOperator(
+        lessons.shape,
+        lambda w: lessons @ w - mean @ w,
+        lambda r: lessons.T @ r - mean * r.sum(),
+        dtype=np.float32,
+    )
+    present = np.resize(np.array([-1, 1], np.float32), split)
+    fits = [lsqr(centred, present, iter_lim=count)[0].astype(np.float32) for count in _ITERATIONS]
+    best = max(fits, key=lambda weights: d_prime((checks @ weights).reshape(-1, 2)))
+    return (features[2 * fitted :] @ best).reshape(-1, 2)
+
+
+def _one_hot(codes: np.ndarray) -> csr_array:
+    count, cells = codes.shape
+    columns = (codes + 16 * np.arange(cells, dtype=np.int32)).ravel()
+    starts = np.arange(count + 1, dtype=np.int32) * cells
+    return csr_array((np.ones(codes.size, np.float32), columns, starts), (count, 16 * cells))
+
+
+def _stage(responses: np.ndarray, seed: int) -> dict[str, Figure]:
+    figure = bootstrap(lambda weights: {"": d_prime(responses, weights)}, len(responses), seed)[""]
+    return {"d_prime": figure, "efficiency": converted(figure, lambda value: (max(value, 0) / IDEAL) ** 2)}
+
+
+def efficiencies(model: Model, kinds: np.ndarray, view: View, seed: int) -> dict[str, Any]:
+    """Follow one window, centred on the object and at its scale, through the scanner's own stages."""
+    rng, reach, window = np.random.default_rng(seed), model.reach, np.array(model.window)
+    step = max(round(view.box[0] * CELL / model.box_width * ONE), ONE // 4)
+    scale = step / ONE
+    margin = np.maximum(np.ceil(np.array(view.box) / scale - window / 2), reach).astype(int)
+    size = np.rint((window + 2 * margin) * scale).astype(int).tolist()
+    pattern = cut(signal(view), np.divide(view.pixels.shape, 2).tolist(), 1, size)
+    pattern *= IDEAL * SIGMA / max(float(np.linalg.norm(pattern)), 1e-6)
+    region = (*(margin - reach).tolist(), *(window + 2 * reach).tolist())
+
+    pairs = min(_PAIRS, _MOST_CODES // (len(model.planes) * int(window.prod())))
+    fitted = 2 * pairs // 3
+    matched, levels, planes = [], [], []
+    for _ in range(pairs):
+        # A pair shares its noise, which makes the difference of the means far less noisy.
+        noise = GREY + 0.5 + SIGMA * rng.standard_normal(pattern.shape, np.float32)
+        for frame in (noise, noise + pattern):
+            grey = np.clip(frame, 0, 255).astype(np.uint8)
+            matched.append((grey * pattern).sum())
+            levels.append(level_pixels(grey, step, region).copy())
+            planes.append(code_planes(levels[-1], model.planes).copy())
+    codes = np.array(planes)
+    scores = []
+    for table, kind in zip(model.tables, kinds, strict=True):
+        if kind == view.kind:
+            plane, x, y, words = table.cells.T
+            scores.append(
+                spread(words)[np.arange(len(words)), codes[:, plane, y, x]].sum(axis=1).reshape(-1, 2)
+            )
+    responses = {
+        "pixels": np.reshape(matched, (-1, 2)),
+        "level": read_out(np.reshape(levels, (2 * pairs, -1)) - np.float32(GREY), fitted),
+        "codes": read_out(_one_hot(codes.reshape(2 * pairs, -1)), fitted),
+        "table": max(scores, key=lambda score: d_prime(score[:fitted]))[fitted:],
+    }
+    stages = {name: _stage(values.astype(float), seed) for name, values in responses.items()}
+    return {"sigma": SIGMA, "ideal_d_prime": IDEAL, "stages": stages}

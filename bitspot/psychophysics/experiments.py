@@ -1,0 +1,194 @@
+"""Forced-choice and recall experiments, with a detector as the observer."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bitspot.evaluation.curves import Figure, converted
+from bitspot.evaluation.finders import Entrant
+from bitspot.evaluation.matching import judge_windows, match_centres
+from bitspot.psychophysics import stimuli
+from bitspot.psychophysics.probit import RUNGS, Trials, fit_threshold, recall_threshold, staircase
+from bitspot.psychophysics.stimuli import View
+from detectors.baselines.results import Found, Sizes, boxes_around
+
+VIDEO_FRAMES = 8
+VIDEO_SPEED = 0.25  # object widths a frame
+_SIZE_ROOM = 1.25
+_RECALL_RUNGS = np.linspace(0, RUNGS - 1, 14)
+_HOPELESS = 0.25  # of clean recall; harder levels are not tried
+_SENSOR_NOISE = 2  # grey levels, so that the two frames of an acuity trial are not copies
+Rng = np.random.Generator
+
+
+@dataclass(frozen=True)
+class Observer:
+    entrant: Entrant
+    tolerance: float
+    smallest: int  # the smallest size that can be scanned for
+
+    def _sizes(self, view: View) -> Sizes:
+        low = max(int(view.box[0] / _SIZE_ROOM), self.smallest)
+        return low, max(int(np.ceil(view.box[0] * _SIZE_ROOM)), low)
+
+    def evidence(self, frames: Sequence[View]) -> float:
+        """The best window on the object, or anywhere in a scene. A window's scores add up over frames."""
+        view, sizes = frames[0], self._sizes(frames[0])
+        films = [self.entrant.finder.examine(frame.grey(), sizes)[1] for frame in frames]
+        # A cascade's hits weigh more than 0, and it gives the other windows no score.
+        grids = (
+            grids[0]._replace(scores=sum(np.where(np.isfinite(g.scores), g.scores, 0) for g in grids))
+            for grids in zip(*films, strict=True)
+        )
+        best, background, _ = judge_windows(grids, self.entrant.kinds, view.truth(), self.tolerance)
+        return (background if view.kind < 0 else best).max(initial=-np.inf)
+
+    def sighting(self, view: View) -> Found:
+        """The detection that hits the object, if there is one."""
+        found = self.entrant.finder.find(view.grey(), self._sizes(view))
+        boxes = boxes_around(
+            found.centres, found.boxes[:, 2:]
+        )  # whole pixels are too coarse for tiny objects
+        return found.take(
+            match_centres(boxes, self.entrant.kinds[found.labels], view.truth(), self.tolerance) == 0
+        )
+
+    def reports(self, view: View) -> bool:
+        """Whether the object is found at the working threshold."""
+        return bool(self.sighting(view).kept.any())
+
+
+class Ladder(NamedTuple):
+    unit: str
+    easiest: float
+    hardest: float
+
+    @property
+    def logarithmic(self) -> bool:
+        return self.easiest > 0
+
+    def level(self, rung: Any) -> Any:
+        share = rung / (RUNGS - 1)
+        if self.logarithmic:
+            return self.easiest * (self.hardest / self.easiest) ** share
+        return self.easiest + (self.hardest - self.easiest) * share
+
+
+class Condition(NamedTuple):
+    ladder: Ladder
+    show: Callable[[View, float, Rng], list[View]]  # the frames that show a view at a level
+    video: bool = False
+
+
+def _any(scenes: Sequence[np.ndarray], rng: Rng) -> np.ndarray:
+    return scenes[int(rng.integers(len(scenes)))]
+
+
+def conditions(size: float, scenes: Sequence[np.ndarray]) -> dict[str, Condition]:
+    def still(degrade: Callable[[View, float, Rng], View]) -> Callable[[View, float, Rng], list[View]]:
+        return lambda view, level, rng: [degrade(view, level, rng)]
+
+    def faint(frames: int, speed: float, noise: float) -> Condition:
+        def show(view: View, contrast: float, rng: Rng) -> list[View]:
+            film = stimuli.in_clutter(view, _any(scenes, rng), contrast, frames, speed, rng)
+            return [stimuli.noisy(frame, noise, rng) for frame in film] if noise else film
+
+        return Condition(Ladder("RMS contrast", 0.5, 0.005), show, frames > 1)
+
+    return {
+        "size": Condition(Ladder("px wide", size, 2), still(stimuli.shrunk)),
+        "photons": Condition(Ladder("photons a pixel", 3000, 0.03), still(stimuli.photon_limited)),
+        "blur": Condition(Ladder("px, Gaussian σ", size / 100, size / 2), still(stimuli.blurred)),
+        "tilt": Condition(Ladder("degrees", 0, 90), still(stimuli.tilted)),
+        "contrast": faint(1, 0, 0),
+        "contrast_moving_video": faint(VIDEO_FRAMES, VIDEO_SPEED, 0),
+        "contrast_noisy_frame": faint(1, 0, stimuli.VIDEO_NOISE),
+        "contrast_noisy_video": faint(VIDEO_FRAMES, 0, stimuli.VIDEO_NOISE),
+    }
+
+
+def _chooses(right: float, wrong: float, rng: Rng) -> bool:
+    return bool(rng.integers(2)) if right == wrong else right > wrong
+
+
+def _psychometric(ladder: Ladder, trials: Trials, seed: int) -> dict[str, Any]:
+    rung, curve = fit_threshold(trials, seed)
+    counts, right = (
+        np.bincount(trials.rungs, minlength=RUNGS),
+        np.bincount(trials.rungs, trials.correct, RUNGS),
+    )
+    return {
+        "unit": ladder.unit,
+        "threshold": converted(rung, ladder.level),
+        "curve": {
+            "level": ladder.level(np.arange(RUNGS)).tolist(),
+            "trials": counts.tolist(),
+            "correct": right.astype(int).tolist(),
+            "fit": None if curve is None else curve.tolist(),
+        },
+    }
+
+
+@dataclass(frozen=True)
+class Laboratory:
+    objects: Sequence[View]
+    scenes: Sequence[np.ndarray]
+    trials: int
+    seed: int
+
+    def clean(self, observer: Observer) -> np.ndarray:
+        return np.array([observer.reports(view) for view in self.objects])
+
+    def detection(self, observer: Observer, condition: Condition, clean: np.ndarray | None) -> dict[str, Any]:
+        """Find the level of 75% correct and, given the clean sightings, the level of 90% of their recall."""
+        rng, (ladder, show, video) = np.random.default_rng(self.seed), condition
+
+        def trial(rung: int, index: int) -> bool:
+            view = self.objects[index]
+            scene = View(_any(self.scenes, rng), view.box)
+            present, absent = (observer.evidence(show(v, ladder.level(rung), rng)) for v in (view, scene))
+            return _chooses(present, absent, rng)
+
+        result = _psychometric(ladder, staircase(trial, len(self.objects), self.trials, rng), self.seed)
+        if clean is not None and not video:
+            columns = []
+            for level in ladder.level(_RECALL_RUNGS):
+                columns.append([observer.reports(show(view, level, rng)[0]) for view in self.objects])
+                if sum(columns[-1]) < _HOPELESS * clean.sum():
+                    break
+            found, rungs = np.transpose(columns), _RECALL_RUNGS[: len(columns)]
+            result["recall_90"] = converted(recall_threshold(clean, found, rungs, self.seed), ladder.level)
+            result["recall_curve"] = {"level": ladder.level(rungs).tolist(), "recall": found.mean(0).tolist()}
+        return result
+
+    def acuity(self, observer: Observer, subpixel: bool) -> dict[str, Any]:
+        """Show an object twice, shifted left or right, and ask which way the answer moved."""
+        rng, size = np.random.default_rng(self.seed), self.objects[0].box[0]
+        ladder = Ladder("px", size / 8, size / 4000)
+
+        def position(view: View, offset: float) -> float:
+            found = observer.sighting(stimuli.noisy(stimuli.shifted(view, offset), _SENSOR_NOISE, rng))
+            places = (
+                found.centres[:, 0]
+                if subpixel
+                else np.rint(found.boxes[:, 0]) + np.rint(found.boxes[:, 2]) / 2
+            )
+            return places[0] if len(places) else np.nan
+
+        def trial(rung: int, index: int) -> bool:
+            middle, half = rng.uniform(-size, size) / 20, ladder.level(rung) / 2
+            right, left = map(partial(position, self.objects[index]), (middle + half, middle - half))
+            return _chooses(np.nan_to_num(right - left), 0, rng)
+
+        return _psychometric(ladder, staircase(trial, len(self.objects), self.trials, rng), self.seed)
+
+
+def contrast_scales(contrast: Figure, area: float) -> dict[str, Figure]:
+    """Restate an RMS contrast over a box of `area` pixels."""
+    return {
+        "energy_db": converted(contrast, lambda value: 10 * np.log10(value**2 * area)),
+        "psnr_db": converted(contrast, lambda value: 20 * np.log10(255 / (stimuli.GREY * value))),
+    }
