@@ -5,6 +5,7 @@ import sys
 import typer
 
 from bitspot.cli.console import complain
+from bitspot.cli.devices import devices
 from bitspot.cli.export import export
 from bitspot.cli.limits import limits
 from bitspot.cli.roc import roc
@@ -25,6 +26,7 @@ app.command("scan")(scan)
 app.command("roc")(roc)
 app.command("limits")(limits)
 app.command("export")(export)
+app.command("devices")(devices)
 
 
 @app.callback()

@@ -1,0 +1,29 @@
+"""The scanner, with pyramid, codes and scores on an OpenCL device. Grouping stays on the CPU."""
+
+import numpy as np
+
+from detectors.hits import HitFields, best_hits, pack_hits
+from detectors.levels import Level
+from detectors.model import Model
+from detectors.scanner import Scanner
+from lbp.planes import plane_array
+from opencl.runtime import Runtime
+from opencl.scan import DeviceScanner, Geometry
+
+
+class OpenCLScanner(Scanner):
+    def __init__(self, runtime: Runtime, model: Model) -> None:
+        super().__init__(model)
+        geometry = Geometry(model.window, model.overhang, model.reach)
+        tables = [(table.cells, table.bounds) for table in model.tables]
+        self._device = DeviceScanner(runtime, geometry, plane_array(model.planes), tables)
+
+    def hits(
+        self, grey: np.ndarray, levels: tuple[Level, ...], capacity: int, threads: int = 1
+    ) -> np.ndarray:
+        if Runtime.forked():  # the device would hang, and the CPU finds the same hits
+            return super().hits(grey, levels, capacity, threads)
+        best = np.empty(0, np.int64)
+        for batch in self._device.hits(grey, levels) if levels else ():
+            best = best_hits(np.concatenate([best, pack_hits(HitFields(*batch))]), capacity)
+        return np.sort(best)
