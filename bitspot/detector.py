@@ -1,13 +1,14 @@
 """The detector that users hold."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bitspot.images import to_grey
+from bitspot.images import read_grey, to_grey
+from bitspot.scanning import SAMPLE_PATH, views
 from detectors.calibration import DEFAULT_FALSE_ALARMS
 from detectors.grouping import SUBPIXELS, Groups
 from detectors.levels import size_range
@@ -27,6 +28,7 @@ class Detections:
     scores: np.ndarray  # (n,)
     labels: list[str]
     centres: np.ndarray  # (n, 2) x, y to 1/16 px
+    angles: np.ndarray  # (n,) degrees by which a box is turned clockwise about its centre; 0 without `tilt`
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -45,12 +47,17 @@ class ScoreMap:
 class Detector:
     """A loaded model. One detector may be shared by threads, used after a fork, and pickled."""
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
-        self._scanner = Scanner(model)
+    def __init__(self, model: Model, backend: str = "cpu") -> None:
+        self.model, self._backend = model, backend
+        if backend == "cpu":
+            self._scanner = Scanner(model)
+        else:
+            from ga.backends import choose_backend
 
-    def __reduce__(self) -> tuple[type, tuple[Model]]:
-        return Detector, (self.model,)
+            self._scanner = choose_backend(backend).scanner(model)
+
+    def __reduce__(self) -> tuple[type, tuple[Model, str]]:
+        return Detector, (self.model, self._backend)
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -74,32 +81,45 @@ class Detector:
         threads: int | None = 1,
         *,
         threshold: float | None = None,
+        region: Sequence[float] | None = None,
+        tilt: float = 0,
     ) -> Detections:
         """Find objects whose width is from `min_size` to `max_size` pixels in a grey, BGR or BGRA image.
 
         `false_alarms` (default 0.1) is the number of false boxes expected on a 640×480 frame. Give
         `threshold` instead to keep the boxes with at least that score. `threads=None` uses every core.
+        `region` (x, y, width, height) scans only that part. `tilt` also finds objects that lean by up to
+        that many degrees either way.
         """
-        sizes = size_range(self.model, min_size, max_size)
+        sizes, angles = size_range(self.model, min_size, max_size), views.tilt_angles(tilt)
         if threshold is None:
-            threshold = threshold_for(
-                self.model, DEFAULT_FALSE_ALARMS if false_alarms is None else false_alarms, sizes
-            )
+            allowed = DEFAULT_FALSE_ALARMS if false_alarms is None else false_alarms
+            # Each angle is another chance of a false box.
+            threshold = threshold_for(self.model, allowed / len(angles) if allowed > 0 else allowed, sizes)
         elif false_alarms is not None:
             raise ValueError("give either false alarms or a threshold, not both")
         elif threshold != threshold:
             raise ValueError("the threshold must be a number")
-        return self._keep(self._scanner.detect(to_grey(image), sizes, thread_count(threads)), threshold)
+        grey, workers = to_grey(image), thread_count(threads)
 
-    def _keep(self, groups: Groups, threshold: float) -> Detections:
-        count = np.count_nonzero(groups.scores >= threshold)
-        labels = [self.model.tables[table].label for table in groups.tables[:count].tolist()]
-        return Detections(
-            groups.boxes[:count].copy(),
-            groups.scores[:count].copy(),
-            labels,
-            groups.centres[:count] / SUBPIXELS,
-        )
+        def scan(view: np.ndarray) -> Groups:
+            groups = self._scanner.detect(view, sizes, workers)
+            count = np.count_nonzero(groups.scores >= threshold)
+            return Groups(*(field[:count].copy() for field in groups))
+
+        if region is not None:
+            grey, origin = views.crop(grey, region)
+        if tilt:
+            groups, turns = views.scan_tilted(
+                scan, grey, angles, [table.rivals for table in self.model.tables]
+            )
+        else:
+            groups = scan(grey)
+            turns = np.zeros(len(groups.scores))
+        if region is not None:
+            groups = views.shifted(groups, origin)
+        labels = [self.model.tables[table].label for table in groups.tables.tolist()]
+        return Detections(groups.boxes, groups.scores, labels, groups.centres / SUBPIXELS, turns)
 
     def score_maps(
         self, image: np.ndarray, min_size: float | None = None, max_size: float | None = None
@@ -116,7 +136,7 @@ class Detector:
     def heatmap(
         self, image: np.ndarray, min_size: float | None = None, max_size: float | None = None
     ) -> np.ndarray:
-        """Return (height, width) float32: the best window centred near each pixel, over all labels and scales.
+        """Return (height, width) float32: the best window centred near each pixel, of any label or scale.
 
         Values are votes above the lowest score of a hit, so most are negative.
         """
@@ -163,6 +183,11 @@ class Detector:
         save_model(self.model, path)
 
 
-def load(model: str | Path = "eye") -> Detector:
-    """Load a shipped model by its name, or a model file by its path."""
-    return Detector(load_model(model))
+def load(model: str | Path = "eye", backend: str = "cpu") -> Detector:
+    """Load a shipped model by its name, or a model file by its path. `backend` is cpu, opencl or auto."""
+    return Detector(load_model(model), backend)
+
+
+def sample_image() -> np.ndarray:
+    """Return a grey picture of generated faces, which comes with the package."""
+    return read_grey(SAMPLE_PATH)

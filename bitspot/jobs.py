@@ -53,7 +53,7 @@ def _on_threads(
 ) -> Generator[Result, None, None]:
     pool = ThreadPoolExecutor(threads, "bitspot-job")
     try:
-        yield from _in_order(partial(pool.submit, work), items, lambda: _AHEAD * threads)
+        yield from _in_order(lambda item: pool.submit(work, item), items, lambda: _AHEAD * threads)
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -90,10 +90,10 @@ def _on_cluster(
         submit = partial(client.submit, _run_batch, shared, pure=False)
         batches = iter(lambda: list(islice(items, batch)), [])
         try:
-            for results, error in _in_order(submit, batches, lambda: _AHEAD * _cluster_threads(client)):
+            for results, failure in _in_order(submit, batches, lambda: _AHEAD * _cluster_threads(client)):
                 yield from results
-                if error:
-                    raise error
+                if failure:
+                    raise failure
         except ImportError as error:
             raise OSError(f"install this version of bitspot on every Dask worker: {error}") from None
         except (distributed.KilledWorker, distributed.CancelledError) as error:

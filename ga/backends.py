@@ -1,4 +1,4 @@
-"""Where training scores its populations and scans for hard negatives. Every back end gives the same results."""
+"""Where training scores its populations and scans for hard negatives. All back ends give equal results."""
 
 import timeit
 from collections.abc import Callable

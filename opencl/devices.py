@@ -1,4 +1,4 @@
-"""Find a device that works. Drivers are tried in a process of their own, since a broken one may crash or hang."""
+"""Find a device that works. Drivers are tried in another process, since a broken one may crash or hang."""
 
 import json
 import os

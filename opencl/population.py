@@ -31,7 +31,7 @@ class DeviceScorer:
     """Keeps every sample's score under an anchor table, and looks up only the cells that differ from it."""
 
     def __init__(self, runtime: Runtime, packed: np.ndarray, positives: int, negatives: int) -> None:
-        """`packed` is (blocks, cells, 256) nibble pairs. Positives come first; negatives start a new block."""
+        """`packed` is (blocks, cells, 256) nibble pairs. Negatives follow positives, on a new block."""
         self._runtime, self._cells, limits = runtime, packed.shape[1], runtime.limits
         if packed.nbytes + 2 * _BLOCK * len(packed) > limits.memory_bytes * 3 // 4:
             raise OSError(
@@ -95,7 +95,7 @@ class DeviceScorer:
 
         def cost(anchor: np.ndarray) -> int:
             move = np.count_nonzero(anchor != self._anchor)
-            return np.count_nonzero(_changes(population, anchor)) + (move and move + _MOVE_COST)
+            return int(np.count_nonzero(_changes(population, anchor)) + (move and move + _MOVE_COST))
 
         return min((self._anchor, a & b | a & c | b & c, np.zeros_like(a)), key=cost)
 

@@ -48,9 +48,7 @@ class Runtime:
     def working(self) -> Iterator[None]:
         """Surround every use of the device, so that its faults are plain OSErrors."""
         if self.forked():
-            raise OSError(
-                "OpenCL cannot run in a process forked after its use; spawn the process or use the cpu back end"
-            )
+            raise OSError("OpenCL cannot run after a fork; spawn the process, or use the cpu back end")
         try:
             yield
         except cl.Error as error:

@@ -129,7 +129,7 @@ class DeviceScanner:
 def _layout(
     shape: tuple[int, int], levels: Levels, overhang: tuple[int, int]
 ) -> tuple[list[tuple[int, int, int]], np.ndarray, np.ndarray]:
-    """Return each octave's offset, width and height; the kernels' tiles; and each tile's level, row and column."""
+    """Return each octave's offset, width and height; the tiles; and each tile's level, row and column."""
     octaves, end = [], 0
     for octave in range(max(level[0] for level in levels) + 1):
         octaves.append((end, shape[1] >> octave, shape[0] >> octave))

@@ -7,6 +7,7 @@ import typer
 from bitspot.cli.console import complain
 from bitspot.cli.devices import devices
 from bitspot.cli.export import export
+from bitspot.cli.info import info
 from bitspot.cli.limits import limits
 from bitspot.cli.roc import roc
 from bitspot.cli.scan import scan
@@ -23,6 +24,7 @@ app = typer.Typer(
 
 app.command("train")(train)
 app.command("scan")(scan)
+app.command("info")(info)
 app.command("roc")(roc)
 app.command("limits")(limits)
 app.command("export")(export)

@@ -18,8 +18,9 @@ def devices() -> None:
         results.print(f"opencl: {error}")
     for device in found:
         problem = device_problem(device)
+        kind = "CPU" if device.is_cpu else "GPU"
         results.print(
-            f"opencl {device.number}: {device.name} ({device.platform}), {'CPU' if device.is_cpu else 'GPU'}, "
+            f"opencl {device.number}: {device.name} ({device.platform}), {kind}, "
             f"{device.compute_units} compute units, {device.memory_bytes / 2**30:.1f} GiB: "
             + (f"unusable: {problem}" if problem else "works")
         )

@@ -1,0 +1,98 @@
+"""Scan part of a frame, or turned copies of it, and bring the boxes back to the frame's own pixels."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import cv2
+import numpy as np
+
+from bitspot.images import MAX_PIXELS
+from detectors.grouping import SUBPIXELS, Groups
+
+TILT_STEP = 15  # degrees; training turns its samples by about half of this
+MAX_TILTED_SIDE = 32_766  # OpenCV's limit
+
+
+def tilt_angles(tilt: float) -> list[float]:
+    """Return evenly spaced angles from -tilt to tilt, the most upright first."""
+    if not 0 <= tilt <= 180:
+        raise ValueError(f"the tilt must be from 0 to 180 degrees, not {tilt}")
+    steps = math.ceil(tilt / TILT_STEP)
+    angles = [0.0] + [sign * tilt * step / steps for step in range(1, steps + 1) for sign in (1, -1)]
+    return [angle for angle in angles if angle != -180]
+
+
+def check_region(region: Sequence[float]) -> tuple[int, int, int, int]:
+    """Return left, top, right and bottom in whole pixels."""
+    if len(region) != 4 or not all(map(math.isfinite, region)) or min(region[2:]) <= 0:
+        raise ValueError(f"a region is x, y, width, height, with a width and height above 0; got {region}")
+    x, y, width, height = region
+    return math.floor(x), math.floor(y), math.ceil(x + width), math.ceil(y + height)
+
+
+def crop(grey: np.ndarray, region: Sequence[float]) -> tuple[np.ndarray, tuple[int, int]]:
+    """Return the part of a region that lies in the frame, and that part's x and y."""
+    left, top, right, bottom = (max(edge, 0) for edge in check_region(region))
+    part = grey[top:bottom, left:right]
+    if part.size == 0:
+        raise ValueError(f"the region lies outside this {grey.shape[1]}×{grey.shape[0]} frame")
+    return part, (left, top)
+
+
+def shifted(groups: Groups, origin: tuple[int, int]) -> Groups:
+    centres = groups.centres + SUBPIXELS * np.array(origin)
+    return groups._replace(boxes=groups.boxes + np.array([*origin, 0, 0]), centres=centres)
+
+
+def scan_tilted(
+    scan: Callable[[np.ndarray], Groups], grey: np.ndarray, angles: Sequence[float], rivals: Sequence[int]
+) -> tuple[Groups, np.ndarray]:
+    """Return the best box for each object over all angles, and its angle. `rivals` has each table's group."""
+    parts = [_scan_turned(scan, grey, angle) if angle and grey.size else scan(grey) for angle in angles]
+    merged = Groups(*map(np.concatenate, zip(*parts, strict=True)))
+    turns = np.repeat(angles, [len(part.scores) for part in parts])
+    kept = _best_of_each(merged, np.take(rivals, merged.tables), turns)
+    return _pick(merged, kept), turns[kept]
+
+
+def _scan_turned(scan: Callable[[np.ndarray], Groups], grey: np.ndarray, angle: float) -> Groups:
+    """Scan a copy in which objects that lean clockwise by `angle` stand upright."""
+    cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
+    back, size = np.array([[cos, -sin], [sin, cos]]), np.array(grey.shape[::-1])
+    canvas = np.ceil(abs(back) @ size - 1e-6).astype(int)
+    if max(*canvas, *size) > MAX_TILTED_SIDE or canvas.prod() > MAX_PIXELS:
+        raise ValueError(
+            f"turned by {angle:g} degrees, this frame is past the limit of {MAX_PIXELS // 10**6} megapixels "
+            f"and {MAX_TILTED_SIDE:,} a side; scan a region of it"
+        )
+    warp = np.column_stack([back, (size - 1) / 2 - back @ (canvas - 1) / 2])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    groups = scan(cv2.warpAffine(grey, warp, canvas.tolist(), flags=flags, borderMode=cv2.BORDER_REPLICATE))
+    centres = (groups.centres / SUBPIXELS - canvas / 2) @ back.T + size / 2
+    boxes = np.column_stack(
+        [np.rint(centres - groups.boxes[:, 2:] / 2).astype(np.int64), groups.boxes[:, 2:]]
+    )
+    groups = groups._replace(boxes=boxes, centres=np.rint(centres * SUBPIXELS).astype(np.int64))
+    return _pick(groups, ((centres >= 0) & (centres < size)).all(axis=1))
+
+
+def _best_of_each(groups: Groups, rivals: np.ndarray, turns: np.ndarray) -> np.ndarray:
+    """As in grouping, a box removes the weaker rivals within half of the larger box, here at other angles."""
+    by_x = np.argsort(groups.centres[:, 0])
+    xs, halves = groups.centres[by_x, 0], groups.boxes[:, 2:] * (SUBPIXELS // 2)
+    reach = halves.max(initial=0)
+    removed, kept = np.zeros(len(xs), bool), []
+    for index in np.argsort(-groups.scores, kind="stable").tolist():
+        if not removed[index]:
+            kept.append(index)
+            centre = groups.centres[index]
+            near = by_x[slice(*np.searchsorted(xs, (centre[0] - reach, centre[0] + reach)))]
+            overlaps = (abs(groups.centres[near] - centre) < np.maximum(halves[near], halves[index])).all(
+                axis=1
+            )
+            removed[near] |= overlaps & (rivals[near] == rivals[index]) & (turns[near] != turns[index])
+    return np.array(kept, np.int64)
+
+
+def _pick(groups: Groups, chosen: np.ndarray) -> Groups:
+    return Groups(*(field[chosen] for field in groups))
