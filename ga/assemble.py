@@ -21,7 +21,7 @@ class Draft(NamedTuple):
 
 
 def assemble(
-    frame: Frame, drafts: Sequence[Draft], floors: Sequence[int], caution: float, rivals: Mapping[str, int] | None = None
+    frame: Frame, drafts: Sequence[Draft], floors: Sequence[int], exit_loss: float, rivals: Mapping[str, int] | None = None
 ) -> Model:
     """Without `rivals`, the model is for mining, and has no mirrored tables."""
     width, height = frame.window
@@ -38,7 +38,7 @@ def assemble(
             for index in np.unique(plane):
                 rows = plane == index
                 cells[rows, 0], cells[rows, 3] = _share_plane(shared, planes[index], cells[rows, 3])
-            bounds = draft.exit_plan.bounds(floor, caution)
+            bounds = draft.exit_plan.bounds(floor, exit_loss)
             tables.append(Table(label, cells, bounds, target.box[1], (rivals or {}).get(label, 0)))
     return Model(frame.window, frame.box_width, frame.overhang, frame.min_size, tuple(shared), tuple(tables))
 

@@ -10,20 +10,25 @@ from lbp.nibbles import unpack
 
 _CHOSEN_ONE_BY_ONE = 96  # most windows stop within this many cells
 _CHOSEN_BY_STAGE = 512
+_LEAST_CAUTION, _MOST_CAUTION = 0.5, 3.5  # standard deviations
 
 
 class ExitPlan(NamedTuple):
     """Among objects, the running score after each stage is about linear in the final score."""
 
     order: np.ndarray
+    running: np.ndarray  # (stages, objects) scores
     offset: np.ndarray
     share: np.ndarray
     spread: np.ndarray
-    scores: np.ndarray  # the objects' final scores
 
-    def bounds(self, floor: int, caution: float) -> np.ndarray:
-        """Stop a window that is `caution` standard deviations behind the objects that just reach the floor."""
-        bounds = np.floor(self.offset + self.share * floor - caution * self.spread).clip(0, floor)
+    def bounds(self, floor: int, loss: float) -> np.ndarray:
+        """Stop windows that lag the objects which just reach the floor, and lose at most `loss` of those above it."""
+        expected = self.offset + self.share * floor
+        above = self.running[:, self.running[-1] >= floor]
+        lags = ((expected[:, None] - above) / self.spread[:, None])[:-1].max(axis=0, initial=_LEAST_CAUTION)
+        caution = min(np.quantile(lags, 1 - loss), _MOST_CAUTION) if len(lags) > 1 / loss else _MOST_CAUTION
+        bounds = np.ceil(expected - caution * self.spread).clip(0, floor)
         bounds[-1] = floor
         return bounds.astype(np.uint16)
 
@@ -42,7 +47,7 @@ def plan_exit(samples: Samples, words: np.ndarray, used: np.ndarray) -> ExitPlan
     centred = scores - scores.mean()
     share = (running * centred).mean(axis=1) / max(centred.var(), 1e-9)
     offset = running.mean(axis=1) - share * scores.mean()
-    return ExitPlan(cells[order], offset, share, (running - share[:, None] * scores).std(axis=1), scores)
+    return ExitPlan(cells[order], running, offset, share, (running - share[:, None] * scores).std(axis=1) + 1e-3)
 
 
 def _order(objects: np.ndarray, backgrounds: np.ndarray) -> np.ndarray:

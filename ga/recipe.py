@@ -17,8 +17,8 @@ class Recipe:
     codes: tuple[str, ...] | None = None
     seed: int = 0
     generations: int = 150
-    rounds: int = 10
-    samples: int = 100_000
+    rounds: int = 9
+    samples: int | None = None
     method: str = "guided"
     mirror: bool | None = None
     merge: str | None = None

@@ -21,11 +21,12 @@ from ga.sampling.positives import Positives
 from ga.sampling.scenes import Scenes
 from ga.targets import Frame, Target
 
-TUNE = dict(slope=3.0, probes=1500, mine_floor=1.0, pos=4, neg=5)
-_SAFE_MARGIN = 3  # log-odds past the threshold, where a positive no longer teaches anything
+_SAMPLES_A_CELL, _FEWEST_SAMPLES, _MOST_SAMPLES = 80, 40_000, 120_000  # of each class, by default
+_PROBES_A_SAMPLE = 1500  # a round gives up mining after this many for each place in the pool
+_MINING_MARGIN = 1  # log-odds above the table's threshold, from which a window is a hard negative
 _TYPICAL = 3000  # samples of each class that order the cells and set the bounds
-_MINING_CAUTION = 2.0
-_CODE_GENERATIONS = 12  # a plane, each time the codes evolve
+_MINING_LOSS = 0.03  # the share of objects' windows that early exit may lose while mining
+_CODE_GENERATIONS = 6  # a plane, each time the codes evolve
 _POOL_BYTES = 800 << 20
 
 
@@ -48,11 +49,12 @@ class TableTrainer:
         recipe, frame = run.recipe, run.frame
         shape = (len(frame.planes), frame.window[1], frame.window[0])
         sparsity = Sparsity(shape, recipe.cells, recipe.block) if recipe.cells else None
-        slope = TUNE["slope"] / math.sqrt(recipe.cells or math.prod(shape))
-        self._search = Search(run.backend, slope, recipe.method == "guided", sparsity)
+        cells = recipe.cells or math.prod(shape)
+        # Larger tables have wider score distributions, so each vote counts for less.
+        self._search = Search(run.backend, cells**-0.3, recipe.method == "guided", sparsity)
         sample_bytes = math.prod(frame.patch) + math.prod(shape) // 2
-        self._capacity = min(recipe.samples, _POOL_BYTES // (2 * sample_bytes * tables))
-        self._pool = Pool(frame.patch, frame.reach, self._capacity, run.threads)
+        samples_wanted = recipe.samples or min(max(_SAMPLES_A_CELL * cells, _FEWEST_SAMPLES), _MOST_SAMPLES)
+        self._capacity = min(samples_wanted, _POOL_BYTES // (2 * sample_bytes * tables))
         self._positives = Positives(run.scenes, target, frame, run.threads)
         self._miner = Miner(run.scenes, target, frame, run.threads)
         self._seeds = ((recipe.seed, number, step) for step in range(1 << 62))
@@ -60,9 +62,9 @@ class TableTrainer:
         self.generations = 0
 
         positives = self._new_positives()
-        negatives = self._miner.at_random(bare_model(frame, target), self._capacity // 10, next(self._seeds))
+        negatives = self._miner.at_random(bare_model(frame, target), self._capacity // 16, next(self._seeds))
         self._typical = positives[:_TYPICAL].copy(), negatives[:: math.ceil(len(negatives) / (2 * _TYPICAL))].copy()
-        self._pool.add(positives, negatives)
+        self._pool = Pool(positives, negatives, self._capacity, frame.reach, run.threads)
         self.planes = frame.planes
         samples = self._pool.samples(self.planes)
         self._table = counted(samples, self._search, self._rng())
@@ -74,12 +76,12 @@ class TableTrainer:
         return Draft(self.target, self.planes, words, plan_exit(typical, words, self._table.used))
 
     def mine_and_evolve(self) -> None:
-        run, count = self._run, self._capacity // TUNE["neg"]
-        floor = max(int(self._table.threshold - TUNE["mine_floor"] / self._search.slope), 0)
-        scanner = run.backend.scanner(assemble(run.frame, [self.draft()], [floor], _MINING_CAUTION))
-        negatives = self._miner.mine(scanner, count, TUNE["probes"] * self._capacity, next(self._seeds), run.should_stop)
+        run, count = self._run, self._capacity // 10
+        floor = min(int(self._table.threshold + _MINING_MARGIN / self._search.slope), int(self._table.used.sum()))
+        scanner = run.backend.scanner(assemble(run.frame, [self.draft()], [floor], _MINING_LOSS))
+        negatives = self._miner.mine(scanner, count, _PROBES_A_SAMPLE * self._capacity, next(self._seeds), run.should_stop)
         if not run.should_stop():
-            self._pool.add(self._new_positives(), negatives)
+            self._pool.add(self._new_positives(), negatives, self._rng())
             self._fit(self._pool.samples(self.planes), run.recipe.generations)
 
     def evolve_codes(self) -> None:
@@ -107,7 +109,7 @@ class TableTrainer:
         return np.random.default_rng(next(self._seeds))
 
     def _new_positives(self) -> np.ndarray:
-        return self._positives.synthesise(self._capacity // TUNE["pos"], next(self._seeds), self.mirrors / 2)
+        return self._positives.synthesise(self._capacity // 4, next(self._seeds), self.mirrors / 2)
 
     def _fit(self, samples: Samples, generations: int) -> None:
         run, rng = self._run, self._rng()
@@ -119,5 +121,3 @@ class TableTrainer:
 
         _, self._table, spent = run.journal.step(search, run.should_stop)
         self.generations += spent
-        safe = self._table.threshold + _SAFE_MARGIN / self._search.slope
-        self._pool.make_room(samples, self._table.words, safe, (self._capacity // TUNE["pos"], self._capacity // TUNE["neg"]))

@@ -13,7 +13,8 @@ from ga.photos import Box, Photo
 from ga.recipe import Recipe
 from lbp.planes import DEFAULT_CODES, MAX_OFFSET, Plane, named_planes, reach
 
-_CONTEXT = 1.4  # a window's side over its object's
+_CONTEXT = 1.2  # a window's side over its object's
+_PAIR_CONTEXT = 1.8  # one of a pair, such as an eye, is part of something larger that helps to find it
 _CROP_CONTEXT = 0.9  # a crop has nothing around it, and its edge must not become a clue
 _TABLE_CELLS = 2048  # the default codes fill at most 4 KiB
 _SMALLEST_DEFAULT = 20  # px
@@ -73,7 +74,8 @@ def plan_frame(photos: Sequence[Photo], labels: Sequence[str], recipe: Recipe) -
     sizes = np.array([(box.width, box.height) for box in objects(photos, labels)])
     aspect = _aspect(sizes)
     crops = [photo.crop for photo in photos if objects([photo], labels)]
-    context = recipe.context or (_CROP_CONTEXT if np.mean(crops) > 0.5 else _CONTEXT)
+    paired = all(_twin(photos, label) for label in labels)
+    context = recipe.context or (_CROP_CONTEXT if np.mean(crops) > 0.5 else _PAIR_CONTEXT if paired else _CONTEXT)
     side = np.clip(context * np.median(np.sqrt(sizes.prod(axis=1))), 8, 20)
     automatic = (int(np.clip(round(side * aspect**power), MIN_WINDOW, MAX_WINDOW)) for power in (-0.5, 0.5))
     width, height = recipe.size or automatic

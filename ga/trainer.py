@@ -25,8 +25,8 @@ Progress = Callable[[str, int, int], None]  # what is being done, steps done, st
 _CACHE_BYTES = 450 << 20
 _GENERATED_BACKGROUNDS = 12  # so that there are negatives even when the user's photos have none
 _FEW_VALIDATION_PIXELS = 500_000
-_CAUTION = 2.5  # of early exit, in standard deviations
-_CODE_SEARCHES, _ROUNDS_AFTER_CODES = 3, 3
+_EXIT_LOSS = 0.01  # the share of objects' windows that early exit may lose
+_CODE_SEARCHES, _ROUNDS_AFTER_CODES = 8, 3
 
 
 def train_model(
@@ -73,14 +73,14 @@ def train_model(
         drafts = [trainer.draft() for trainer in trainers]
         floors = [
             validator.floor(
-                partial(lambda draft, floor: assemble(frame, [draft], [floor], _CAUTION, rivals), draft),
-                int(np.quantile(draft.exit_plan.scores, 0.1)),
+                partial(lambda draft, floor: assemble(frame, [draft], [floor], _EXIT_LOSS, rivals), draft),
+                int(np.quantile(draft.exit_plan.running[-1], 0.1)),
                 usual_size,
                 1 / len(drafts),
             )
             for draft in drafts
         ]
-        return validator.calibrate(assemble(frame, drafts, floors, _CAUTION, rivals))
+        return validator.calibrate(assemble(frame, drafts, floors, _EXIT_LOSS, rivals))
 
     for number in range(1, recipe.rounds + 1):
         each(f"round {number} of {recipe.rounds}", TableTrainer.mine_and_evolve)
@@ -91,14 +91,16 @@ def train_model(
     model, quality = finish()
 
     evolved_codes = False
-    if recipe.evolve_codes and not should_stop():
-        for _ in range(_CODE_SEARCHES):
-            each("evolving the codes", TableTrainer.evolve_codes)
-            for _ in range(_ROUNDS_AFTER_CODES):
-                each("mining for the new codes", TableTrainer.mine_and_evolve)
+    for _ in range(_CODE_SEARCHES * recipe.evolve_codes):
+        if should_stop():
+            break
+        # Negatives mined against one code flatter every other, so searching and mining alternate.
+        each("evolving the codes", TableTrainer.evolve_codes)
+        for _ in range(_ROUNDS_AFTER_CODES):
+            each("mining for the new codes", TableTrainer.mine_and_evolve)
         rival, rival_quality = finish()
-        if evolved_codes := rival_quality.mean_recall > quality.mean_recall:
-            model, quality = rival, rival_quality
+        if rival_quality.mean_recall > quality.mean_recall:
+            model, quality, evolved_codes = rival, rival_quality, True
 
     record = {
         "recipe": {name: value for name, value in asdict(replace(recipe, labels=labels)).items() if value is not None},

@@ -47,31 +47,35 @@ _CROSS = ((0, -1), (1, 0), (0, 1), (-1, 0))
 _DIAGONALS = ((1, -1), (1, 1), (-1, 1), (-1, -1))
 
 
-def _darker(around: Iterable[tuple[int, int]], distance: int, threshold: int) -> Plane:
-    bits = (Comparison(x * distance, y * distance, 0, 0, threshold) for x, y in around)
-    return Plane(tuple(bits), distance > 1)
+def _darker(around: Iterable[tuple[int, int]], threshold: int, distance: int = 1, smooth: bool = False) -> Plane:
+    """The cell is darker than each of its neighbours."""
+    return Plane(tuple(Comparison(x * distance, y * distance, 0, 0, threshold) for x, y in around), smooth)
 
 
-def _brighter(around: Iterable[tuple[int, int]], distance: int, threshold: int) -> Plane:
-    bits = (Comparison(0, 0, x * distance, y * distance, threshold) for x, y in around)
-    return Plane(tuple(bits), distance > 1)
+def _brighter(around: Iterable[tuple[int, int]], threshold: int, distance: int = 1, smooth: bool = False) -> Plane:
+    return Plane(tuple(Comparison(0, 0, x * distance, y * distance, threshold) for x, y in around), smooth)
 
 
 def _across(around: Iterable[tuple[int, int]], threshold: int) -> Plane:
+    """Each neighbour is brighter than the one opposite."""
     return Plane(tuple(Comparison(x, y, -x, -y, threshold) for x, y in around))
 
 
 NAMED_PLANES = {
-    "lbp4": _darker(_CROSS, 1, 0),
+    "lbp4": _darker(_CROSS, 0),
+    "lbp4-diagonal": _darker(_DIAGONALS, 0),
     "cs-lbp": _across(((0, -1), (1, -1), (1, 0), (1, 1)), 3),
     "dd": _across(_CROSS, 14),
     "dd-diagonal": _across(_DIAGONALS, 6),
-    "dark": _darker(_CROSS, 1, 3),
-    "bright": _brighter(_DIAGONALS, 1, 6),
-    "dark-wide": _darker(_CROSS, 2, 8),
-    "bright-wide": _brighter(_DIAGONALS, 2, 8),
+    "bright": _brighter(_CROSS, 3),
+    "bright-diagonal": _brighter(_DIAGONALS, 8),
+    "bright-ring": _brighter(_CROSS, 3, distance=2),
+    "bright-wide": _brighter(_DIAGONALS, 8, distance=3, smooth=True),
+    "dark": _darker(_CROSS, 8),
+    "dark-wide": _darker(_CROSS, 0, distance=3, smooth=True),
 }
-DEFAULT_CODES = ("dark", "bright", "dark-wide")
+# In the order in which greedy selection, by held-out loss on eyes and faces, added them.
+DEFAULT_CODES = ("bright", "lbp4-diagonal", "bright-wide", "lbp4", "bright-diagonal", "bright-ring")
 
 
 def named_planes(names: Iterable[str]) -> tuple[Plane, ...]:

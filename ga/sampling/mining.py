@@ -22,7 +22,8 @@ _VIEWS_A_BATCH = 64
 _VIEW_OVERHEAD = 20_000  # a view costs about as much as this many probes, however small it is
 _HITS_A_VIEW = 1500
 _RANDOM_A_VIEW = 64
-TUNE = dict(per_view=12, enlarge=0.4, clean=0.3)
+_MINED_A_VIEW = 12
+_ENLARGED_SHARE, _CLEAN_SHARE = 0.4, 0.3  # of views
 
 
 class _View(NamedTuple):
@@ -44,7 +45,7 @@ class Miner:
         def find(grey: np.ndarray, levels: tuple[Level, ...], rng: np.random.Generator) -> HitFields:
             return unpack_hits(scanner.hits(grey, levels, _HITS_A_VIEW))
 
-        return self._collect(scanner.model, find, TUNE["per_view"], (count, probes), seed, should_stop)
+        return self._collect(scanner.model, find, _MINED_A_VIEW, (count, probes), seed, should_stop)
 
     def at_random(self, model: Model, count: int, seed: Sequence[int]) -> np.ndarray:
         """Return the patches of about `count` background windows."""
@@ -87,7 +88,7 @@ class Miner:
         grey, boxes = self._scenes.grey(index), self._scenes.photos[index].boxes
         box_cells = self._frame.box_width / CELL
         cell = self._frame.min_size / box_cells * 2 ** rng.uniform(-0.1, 0.1)
-        if rng.random() < TUNE["enlarge"]:  # parts of an object that is closer than any in the photos
+        if rng.random() < _ENLARGED_SHARE:  # parts of an object that is closer than any in the photos
             cell *= 2 ** rng.uniform(-1, 0)
         elif (octaves := math.log2(max(grey.shape) / (_VIEW_SIDE * cell))) > 0:
             cell *= 2 ** rng.uniform(0, octaves + 0.5)
@@ -105,7 +106,7 @@ class Miner:
             view = view[:, ::-1]
             truth[:, 0], ignored[:, 0] = size[0] - truth[:, 0], size[0] - ignored[:, 0]
         min_size = min(math.ceil(max(cell / scale, 0.5) * box_cells), MAX_SIDE)
-        return _View(view if rng.random() < TUNE["clean"] else degraded(view, rng), min_size, truth, ignored)
+        return _View(view if rng.random() < _CLEAN_SHARE else degraded(view, rng), min_size, truth, ignored)
 
 
 def _random_windows(grey: np.ndarray, levels: tuple[Level, ...], rng: np.random.Generator) -> HitFields:

@@ -1,10 +1,10 @@
-"""A bounded pool of the hardest training patches."""
+"""A bounded pool of training patches."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from ga.population import CpuScorer, Samples
+from ga.population import Samples
 from lbp.buffers import padded
 from lbp.nibbles import BLOCK, HALF, block_count, encode_patches
 from lbp.planes import Plane
@@ -30,29 +30,21 @@ def encode_samples(
 
 
 class Pool:
-    def __init__(self, patch: tuple[int, int], reach: int, capacity: int, threads: int) -> None:
-        """`capacity` counts the patches of each class."""
-        self._reach, self._capacity, self._threads = reach, capacity, threads
-        self.positives = self.negatives = np.empty((0, patch[1], patch[0]), np.uint8)
+    """New patches replace the oldest positives, and negatives drawn by lot.
 
-    def add(self, positives: np.ndarray, negatives: np.ndarray) -> None:
-        self.positives = np.concatenate([self.positives, positives])
+    Replacing the easiest instead would select against what the table does well, and each round would undo the last.
+    """
+
+    def __init__(self, positives: np.ndarray, negatives: np.ndarray, capacity: int, reach: int, threads: int) -> None:
+        """`capacity` counts the patches of each class."""
+        self.positives, self.negatives = positives, negatives
+        self._capacity, self._reach, self._threads = capacity, reach, threads
+
+    def add(self, positives: np.ndarray, negatives: np.ndarray, rng: np.random.Generator) -> None:
+        self.positives = np.concatenate([self.positives, positives])[-self._capacity :]
         self.negatives = np.concatenate([self.negatives, negatives])
+        if len(self.negatives) > self._capacity:
+            self.negatives = self.negatives[np.sort(rng.choice(len(self.negatives), self._capacity, replace=False))]
 
     def samples(self, planes: Sequence[Plane]) -> Samples:
         return encode_samples(self.positives, self.negatives, planes, self._reach, self._threads)
-
-    def make_room(self, samples: Samples, words: np.ndarray, safe: float, room: tuple[int, int]) -> None:
-        """Make room for this many new positives and negatives. `samples` must be the pool's own.
-
-        The easiest negatives go. Positives that score above `safe` go first, and then the oldest: keeping the
-        very hardest of both classes would leave only mislabelled and hopeless patches, and invert the table.
-        """
-        scores = samples.by_class(CpuScorer(samples).scores(words))
-        hardness = -np.maximum(scores[0] - safe, 0), scores[1]
-        self.positives, self.negatives = (
-            np.delete(patches, np.argsort(hard, kind="stable")[:excess], axis=0)
-            if (excess := len(patches) + spare - self._capacity) > 0
-            else patches
-            for patches, hard, spare in zip((self.positives, self.negatives), hardness, room, strict=True)
-        )

@@ -17,7 +17,10 @@ _COARSEST, _FINEST = 1.3, 2.6  # pixels a cell in a cut-out, unless the photo ha
 _MAX_RATIO = 1.8
 _CUTOUT_BYTES = 300 << 20
 _BATCH = 2048
-TUNE = dict(shift=0.5, scale=0.1, tilt=7, glare=0.2, lines=0.2, stretch=0.05)
+_SHIFT = 0.5  # cells, either way
+_ZOOM, _STRETCH = 0.1, 0.05  # octaves: either way, and a standard deviation
+_TILT = 7  # degrees, a standard deviation
+_MARK_CHANCES = (0.2, 0.1, 0.2, 0.1)  # two spots of glare, two lines
 
 
 class Positives:
@@ -25,7 +28,7 @@ class Positives:
 
     def __init__(self, scenes: Scenes, target: Target, frame: Frame, threads: int) -> None:
         self._frame, self._threads = frame, threads
-        self._side = math.ceil(1.15 * _FINEST * math.hypot(*frame.patch) * 0.9)
+        self._side = math.ceil(_FINEST * math.hypot(*frame.patch))
         objects = [
             [box for box in photo.boxes if not box.ignore and box.label in target.sources + target.flipped_sources]
             for photo in scenes.photos
@@ -75,13 +78,13 @@ class Positives:
         count, (width, height) = len(poses), self._frame.patch
         ratios = (rng.uniform(1, _MAX_RATIO, count) * ONE).astype(np.int64)
         flip = poses[:, 3] * np.where(rng.random(count) < flip_chance, -1, 1)
-        scale = poses[:, 2] * 2 ** rng.uniform(-TUNE["scale"], TUNE["scale"], count) * ONE / ratios
-        stretch = 2 ** rng.normal(0, TUNE["stretch"], count)
+        scale = poses[:, 2] * 2 ** rng.uniform(-_ZOOM, _ZOOM, count) * ONE / ratios
+        stretch = 2 ** rng.normal(0, _STRETCH, count)
         # A long window's ends move further for the same tilt.
-        tilt = np.radians(rng.normal(0, TUNE["tilt"] * min(width, height) / max(width, height), count))
+        tilt = np.radians(rng.normal(0, _TILT * min(width, height) / max(width, height), count))
         across = scale * stretch * [flip * np.cos(tilt), np.sin(tilt)]
         down = scale / stretch * [-flip * np.sin(tilt), np.cos(tilt)]
-        centre = (np.array([[width], [height]]) / 2 + rng.uniform(-TUNE["shift"], TUNE["shift"], (2, count))) * ratios / ONE - 0.5
+        centre = (np.array([[width], [height]]) / 2 + rng.uniform(-_SHIFT, _SHIFT, (2, count))) * ratios / ONE - 0.5
         origin = poses[:, :2].T - 0.5 - centre[0] * across - centre[1] * down
         return ratios, np.ascontiguousarray(np.concatenate([origin, across, down]).T, np.float32)
 
@@ -90,7 +93,7 @@ def _draw_marks(count: int, rng: np.random.Generator) -> np.ndarray:
     """Return (count, marks, 7) soft ellipses: spots of glare, and thin lines such as wires or spectacle rims."""
     shape = (count, 4)
     is_line = np.arange(4) >= 2
-    shown = rng.random((count, 2)).repeat(2, axis=1) < [TUNE["glare"], TUNE["glare"] / 2, TUNE["lines"], TUNE["lines"] / 2]
+    shown = rng.random((count, 2)).repeat(2, axis=1) < _MARK_CHANCES
     angle = np.where(is_line, rng.normal(0, 0.5, shape), rng.uniform(0, np.pi, shape))
     columns = (
         rng.normal(0.5, np.where(is_line, 0.22, 0.12), shape),
