@@ -28,11 +28,11 @@ class Curve:
             raise ValueError("the calibration is out of range")
 
     def threshold(self, rate: float) -> float:
-        # Past the last point, the last segment continues: false boxes thin out about exponentially.
-        rarity = -np.log(self.rates)
+        # False boxes thin out about exponentially with the root of their score, also past the last point.
+        rarity, roots = -np.log(self.rates), np.sqrt(self.thresholds)
         wanted = -math.log(max(rate, 1e-300))
-        slope = (self.thresholds[-1] - self.thresholds[-2]) / (rarity[-1] - rarity[-2])
-        return float(np.interp(wanted, rarity, self.thresholds) + slope * max(0, wanted - rarity[-1]))
+        slope = (roots[-1] - roots[-2]) / (rarity[-1] - rarity[-2])
+        return float(np.interp(wanted, rarity, roots) + slope * max(0, wanted - rarity[-1])) ** 2
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """Merge hits into boxes, in integers.
 
 1. From the best hit down, each unclaimed hit seeds a group. It claims the unclaimed hits of its table that are
-   within NEAR_LEVELS levels and a quarter of its box. A hit weighs its margin plus one. The group's score is
-   the sum of the weights, and its box is their weighted mean.
+   within NEAR_LEVELS levels and a quarter of its box. A hit weighs (margin + 1)², so that a sharp peak
+   beats a broad, low one. The group's score is the sum of the weights, and its box is their weighted mean.
 2. From the best group down, each surviving group removes the rival groups whose seeds lie within half of the
    larger box from its own seed.
 """
@@ -27,6 +27,7 @@ from lbp.jit import kernel
 
 SUBPIXELS = 16  # positions and sizes are in 1/16 px until the end
 NEAR_LEVELS = 3
+_MAX_STRENGTH = 127  # keeps a group's score within 31 bits on a microcontroller
 _X, _Y, _WIDTH, _HEIGHT, _WEIGHT, _TABLE, _LEVEL, _TAKEN = range(8)
 
 
@@ -76,7 +77,7 @@ def _locate(
         window[_Y] = (2 * (hit >> ROW_SHIFT & POSITION_MASK) + centre[1]) * steps[level] >> 9
         window[_WIDTH] = tables[table, 0] * steps[level] >> 16
         window[_HEIGHT] = tables[table, 1] * steps[level] >> 16
-        window[_WEIGHT] = MAX_MARGIN - (hit >> MARGIN_SHIFT) + 1
+        window[_WEIGHT] = min(MAX_MARGIN - (hit >> MARGIN_SHIFT) + 1, _MAX_STRENGTH) ** 2
         window[_TABLE], window[_LEVEL] = table, level
         level_starts[level + 1] += 1
     for level in range(len(steps)):

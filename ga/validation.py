@@ -149,7 +149,7 @@ def _frames(model: Model, scans: list[_Scan], min_size: int) -> float:
 
 
 def _curve(levels: int, false_scores: np.ndarray, probes: int) -> Curve:
-    """Count false boxes at a ladder of thresholds, and continue the ladder along their exponential tail."""
+    """Count false boxes at a ladder of thresholds, and continue the ladder along their tail."""
     scores, points = np.sort(false_scores)[::-1], {1: float(max(len(false_scores), 1))}
     rank = len(scores) / 2
     while rank >= _TRUSTED_COUNT:
@@ -158,8 +158,8 @@ def _curve(levels: int, false_scores: np.ndarray, probes: int) -> Curve:
             points[threshold] = count
         rank /= 2
     last = max(points)
-    excess = scores[scores >= last] - last + 1
+    excess = np.sqrt(scores[scores >= last] + 1) - math.sqrt(last)
     # The median, because a few of the worst "false" boxes are usually objects that nobody labelled.
     halving = float(np.median(excess)) if len(excess) else 1.0
-    points[last + math.ceil(4 * halving)] = points[last] / 16
+    points[math.ceil((math.sqrt(last) + 4 * halving) ** 2)] = points[last] / 16
     return Curve(levels, tuple(points), tuple(float(f"{count / max(probes, 1):.4g}") for count in points.values()))

@@ -86,7 +86,7 @@ def groups(model, levels, found):
         x = (2 * (column - model.overhang[0]) + model.window[0]) * step // 512
         y = (2 * (row - model.overhang[1]) + model.window[1]) * step // 512
         size = [side * step // 65536 for side in (model.box_width, model.tables[table].box_height)]
-        windows.append((x, y, *size, margin + 1, index, table))
+        windows.append((x, y, *size, min(margin + 1, 127) ** 2, index, table))
     free = np.array(windows).reshape(-1, 7)
     merged = []
     while len(free):

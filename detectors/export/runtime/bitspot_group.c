@@ -1,13 +1,14 @@
 /* Keep the best hits, and merge them into boxes.
  *
  * 1. From the best hit down, each unclaimed hit seeds a group. It claims the unclaimed hits of its table that
- *    are within NEAR_LEVELS levels and a quarter of its box. A hit weighs its margin plus one. The group's
- *    score is the sum of the weights, and its box is their weighted mean.
+ *    are within NEAR_LEVELS levels and a quarter of its box. A hit weighs (margin + 1) squared. The
+ *    group's score is the sum of the weights, and its box is their weighted mean.
  * 2. From the best group down, each surviving group removes the rival groups whose seeds lie within half of
  *    the larger box from its own seed. */
 #include "bitspot_internal.h"
 
 #define MAX_MARGIN 32767
+#define MAX_STRENGTH 127
 #define NEAR_LEVELS 3
 #define SUBPIXELS 16 /* positions and sizes are in 1/16 px until the end */
 
@@ -15,7 +16,11 @@
  * again once the group is dealt with, and any other member has ~(its seed's index). */
 enum { X, Y, STATE, SPOT };
 
-static int weight_of(const uint32_t *hit) { return MAX_MARGIN - (int)(hit[0] >> 7) + 1; }
+static int weight_of(const uint32_t *hit)
+{
+    const int strength = MAX_MARGIN - (int)(hit[0] >> 7) + 1;
+    return strength < MAX_STRENGTH ? strength * strength : MAX_STRENGTH * MAX_STRENGTH;
+}
 static int level_of(const uint32_t *hit) { return hit[0] & 127; }
 static int row_of(const uint32_t *hit) { return (int)(hit[1] >> 18); }
 static int column_of(const uint32_t *hit) { return hit[1] >> 5 & 8191; }
