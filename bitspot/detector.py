@@ -143,13 +143,16 @@ class Detector:
         grey = to_grey(image)
         floors = np.array([table.floor for table in self.model.tables], np.int16)[:, None, None]
         heat = np.full(grey.shape, -floors.max(), np.int16)
-        for level in self.score_maps(grey, min_size, max_size):
-            rows, columns = (
-                np.searchsorted((centres[:-1] + centres[1:]) / 2, np.arange(side) + 0.5)
+        for number, level in enumerate(self.score_maps(grey, min_size, max_size)):
+            # Only the finest level stretches its outermost windows to the edge; coarse ones would streak.
+            reach = level.size * CELL / self.model.box_width / 2 if number else np.inf
+            (down, rows), (across, columns) = (
+                _nearest(centres, reach, side)
                 for centres, side in zip((level.y, level.x), grey.shape, strict=True)
             )
             margins = (level.scores.view(np.int16) - floors).max(axis=0)
-            np.maximum(heat, margins.take(columns, axis=1).take(rows, axis=0), out=heat)
+            covered = heat[down, across]
+            np.maximum(covered, margins.take(columns, axis=1).take(rows, axis=0), out=covered)
         return heat.astype(np.float32)
 
     def info(self) -> dict[str, Any]:
@@ -181,6 +184,13 @@ class Detector:
 
     def save(self, path: str | Path) -> None:
         save_model(self.model, path)
+
+
+def _nearest(centres: np.ndarray, reach: float, side: int) -> tuple[slice, np.ndarray]:
+    """Return the pixels within `reach` of a row of window centres, and the nearest window to each."""
+    pixels = np.arange(side) + 0.5
+    span = slice(*np.searchsorted(pixels, (centres[0] - reach, centres[-1] + reach)))
+    return span, np.searchsorted((centres[:-1] + centres[1:]) / 2, pixels[span])
 
 
 def load(model: str | Path = "eye", backend: str = "cpu") -> Detector:

@@ -1,6 +1,7 @@
 """The model file: magic, version, a JSON header, the cells, and a CRC-32. docs/format.md describes it."""
 
 import json
+import math
 import operator
 import struct
 import zlib
@@ -12,7 +13,7 @@ import numpy as np
 
 from detectors.calibration import Calibration, Curve
 from detectors.files import write_atomically
-from detectors.model import Model, Table, stage_count
+from detectors.model import MAX_PLANES, MAX_TABLES, Model, Table, stage_count
 from lbp.planes import Comparison, Plane
 
 VERSION = 1
@@ -20,6 +21,8 @@ SUFFIX = ".bitspot"
 MAX_FILE_BYTES = 8 << 20
 SHIPPED = Path(__file__).parent / "models"
 
+_MAX_CURVES = 128
+_MAX_NESTING = 16  # of the training record
 _MAGIC = b"BITSPOT\n"
 _PREFIX = struct.Struct("<8sII")  # magic, version, header length
 _CELL = np.dtype([("place", "u1", 3), ("word", "<u2")])
@@ -66,6 +69,8 @@ def from_bytes(content: bytes) -> Model:
             f"the model has format {version} and this bitspot reads up to {VERSION}: upgrade bitspot"
         )
     end = _PREFIX.size + length
+    if version < 1 or end > len(content) - 4:
+        raise ValueError("the model is malformed: its version or header length is impossible")
     try:
         return _parse(json.loads(content[_PREFIX.size : end]), content[end:-4])
     except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
@@ -76,15 +81,32 @@ def _whole(numbers: Any) -> Any:
     return tuple(map(operator.index, numbers))
 
 
+def _check_record(value: Any, depth: int) -> None:
+    """Refuse what could be loaded but then not saved, printed or pickled."""
+    if depth < 0 or (isinstance(value, float) and not math.isfinite(value)):
+        raise ValueError("the training record is nested too deeply, or holds a number that is not finite")
+    if isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            _check_record(part, depth - 1)
+
+
 def _parse(header: Any, body: bytes) -> Model:
+    for part, most in (("tables", MAX_TABLES), ("planes", MAX_PLANES), ("calibration", _MAX_CURVES)):
+        if len(header[part] or ()) > most:
+            raise ValueError(f"it has more than {most} entries under {part!r}")
+    _check_record(header["training"], _MAX_NESTING)
+    if not isinstance(header["training"], dict):
+        raise ValueError("the training record is not an object")
     tables, start = [], 0
     for entry in header["tables"]:
         count, box_height, rivals = _whole(entry[key] for key in ("cells", "box_height", "rivals"))
+        if count < 1 or not isinstance(entry["label"], str):
+            raise ValueError("a table has no cells or no label")
         cells = np.frombuffer(body, _CELL, count, start)
         bounds = np.frombuffer(body, "<u2", stage_count(count), start + cells.nbytes)
         start += cells.nbytes + bounds.nbytes
         rows = np.column_stack([cells["place"], cells["word"]]).astype(np.uint16)
-        tables.append(Table(str(entry["label"]), rows, bounds.astype(np.uint16), box_height, rivals))
+        tables.append(Table(entry["label"], rows, bounds.astype(np.uint16), box_height, rivals))
     if start != len(body):
         raise ValueError("bytes follow the last table")
     planes = tuple(
@@ -95,6 +117,9 @@ def _parse(header: Any, body: bytes) -> Model:
         Curve(operator.index(curve["levels"]), _whole(curve["thresholds"]), tuple(map(float, curve["rates"])))
         for curve in header["calibration"] or ()
     )
+    # Rates that differ only in their last digits would give an endless threshold.
+    if not all(0 < curve.levels < 1000 and np.diff(np.log(curve.rates)).max() < 0 for curve in curves):
+        raise ValueError("the calibration is out of range")
     box_width, min_size = _whole((header["box_width"], header["min_size"]))
     return Model(
         _whole(header["window"]),
@@ -104,7 +129,7 @@ def _parse(header: Any, body: bytes) -> Model:
         planes,
         tuple(tables),
         Calibration(curves) if curves else None,
-        dict(header["training"]),
+        header["training"],
     )
 
 

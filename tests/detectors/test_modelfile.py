@@ -1,0 +1,138 @@
+import json
+import pickle
+import struct
+import zlib
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import bitspot
+from detectors.calibration import Calibration, Curve
+from detectors.modelfile import MAX_FILE_BYTES, from_bytes, load_model, shipped_names, to_bytes
+from tests.random_models import random_model
+
+CALIBRATION = Calibration((Curve(3, (1, 50, 90), (1e-3, 1e-5, 1e-7)),))
+MODEL = replace(
+    random_model(np.random.default_rng(2), most_cells=40), calibration=CALIBRATION, training={"a": [1]}
+)
+GOOD = to_bytes(MODEL)
+BODY_START = 16 + int.from_bytes(GOOD[12:16], "little")
+FRAME = np.random.default_rng(0).integers(0, 256, (40, 50), np.uint8)
+
+
+def sealed(content):
+    return content + zlib.crc32(content).to_bytes(4, "little")
+
+
+def with_header(text, version=1):
+    return sealed(GOOD[:8] + struct.pack("<II", version, len(text)) + text.encode() + GOOD[BODY_START:-4])
+
+
+def with_field(path, value):
+    header = part = json.loads(GOOD[16:BODY_START])
+    for key in path[:-1]:
+        part = part[key]
+    part[path[-1]] = value
+    return with_header(json.dumps(header))
+
+
+def paths(value, path=()):
+    if isinstance(value, dict | list):
+        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+            yield (*path, key)
+            yield from paths(part, (*path, key))
+
+
+def refused_or_sound(content):
+    """Return whether the bytes load. If they do, everything that a user can do with the model must work."""
+    try:
+        model = from_bytes(content)
+    except ValueError:
+        return False
+    detector = pickle.loads(pickle.dumps(bitspot.Detector(model)))
+    json.dumps(detector.info(), allow_nan=False)
+    detector.detect(FRAME, **({} if model.calibration else {"threshold": 0}))
+    assert to_bytes(from_bytes(to_bytes(model))) == to_bytes(model)
+    return True
+
+
+def test_a_saved_model_finds_the_same_boxes(tmp_path):
+    detector = bitspot.Detector(MODEL)
+    detector.save(tmp_path / "my model")
+    found, again = (d.detect(FRAME, threshold=0) for d in (detector, bitspot.load(tmp_path / "my model")))
+    assert len(found) and np.array_equal(found.boxes, again.boxes) and found.labels == again.labels
+
+
+@pytest.mark.parametrize("name", shipped_names())
+def test_shipped_models_load(name):
+    assert refused_or_sound(to_bytes(load_model(name)))
+
+
+def test_every_truncation_and_every_changed_byte_is_refused():
+    for index in range(len(GOOD)):
+        assert not refused_or_sound(GOOD[:index])
+        assert not refused_or_sound(GOOD[:index] + bytes([GOOD[index] ^ 1 << index % 8]) + GOOD[index + 1 :])
+
+
+@pytest.mark.filterwarnings("error")
+def test_every_field_survives_every_odd_value():
+    odd = [
+        None,
+        True,
+        -1,
+        0,
+        1,
+        4,
+        64,
+        255,
+        65535,
+        2**31,
+        2**64,
+        10**400,
+        0.5,
+        1e308,
+        float("nan"),
+        float("inf"),
+    ]
+    odd += ["", "\ud800", [], [[]], {}, [1, 2, 3]]
+    fields = list(paths(json.loads(GOOD[16:BODY_START])))
+    loaded = [refused_or_sound(with_field(path, value)) for path in fields for value in odd]
+    assert 50 < sum(loaded) < len(loaded) / 2
+
+
+@settings(derandomize=True, deadline=None, max_examples=400, database=None)
+@given(
+    st.lists(st.tuples(st.integers(8, len(GOOD) - 5), st.integers(0, 3), st.binary(max_size=3)), max_size=3)
+)
+def test_edited_bytes_with_a_right_checksum_are_refused_or_sound(edits):
+    content = bytearray(GOOD[:-4])
+    for start, length, new in edits:
+        content[start : start + length] = new
+    assert refused_or_sound(sealed(bytes(content))) or content != GOOD[:-4]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (lambda: b"", "not a bitspot model"),
+        (lambda: pickle.dumps({}), "not a bitspot model"),
+        (lambda: GOOD[:-9], "cut short"),
+        (lambda: GOOD + bytes(MAX_FILE_BYTES), "at most 8 MiB"),
+        (lambda: with_header("{}", version=2), "upgrade bitspot"),
+        (lambda: with_header(GOOD[16:BODY_START].decode(), version=0), "impossible"),
+        (lambda: with_header("[" * 100_000), "malformed"),
+        (lambda: with_field(["tables"], [{}] * 100_000), "more than 32"),
+        (lambda: with_field(["training"], json.loads('{"a":' * 500 + "1" + "}" * 500)), "nested too deeply"),
+        (
+            lambda: with_field(["calibration", 0, "rates"], [1e-3, 1e-20, np.nextafter(1e-20, 0)]),
+            "calibration",
+        ),
+    ],
+)
+def test_a_bad_file_is_named_with_its_fault(tmp_path, content, message):
+    (tmp_path / "bad").write_bytes(content())
+    with pytest.raises(ValueError, match=f"bad: .*{message}"):
+        load_model(tmp_path / "bad")
