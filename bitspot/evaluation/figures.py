@@ -45,7 +45,7 @@ def judge(entrant: Entrant, task: Task, grey: np.ndarray, truth: Truth) -> Outco
         truth,
         found,
         match_centres(found.boxes, kinds, truth, task.tolerance),
-        match_overlaps(found.boxes, kinds, truth),
+        match_overlaps(entrant.outlines(found), kinds, truth),
         *judge_windows(grids, entrant.kinds, truth, task.tolerance),
     )
 

@@ -11,9 +11,10 @@ from bitspot.detector import Detector, load
 from bitspot.evaluation.task import Task, covering
 from detectors.baselines.cascade import Cascade, haar
 from detectors.baselines.histograms import WINDOW, learn_histograms
-from detectors.baselines.results import Found, Grid, Sizes
+from detectors.baselines.results import Found, Grid, Sizes, boxes_around
 from ga.builtin import builtin_photos
 from ga.photos import Photo
+from lbp.planes import DEFAULT_CODES, NAMED_PLANES
 
 ModelChoice = str | Path | Detector
 TRAINED_BASELINES = ("histogram", "counting")
@@ -75,6 +76,17 @@ class Entrant(NamedTuple):
     @property
     def detector(self) -> Detector | None:
         return self.finder.detector if isinstance(self.finder, TableFinder) else None
+
+    @property
+    def box_share(self) -> float:
+        """A labelled box's width over that of the box this detector draws."""
+        return self.finder.box_share if isinstance(self.finder, Cascade) else 1
+
+    def outlines(self, found: Found) -> np.ndarray:
+        """The boxes to judge by overlap: a cascade's are resized to the style of the labels."""
+        if self.box_share == 1:
+            return found.boxes
+        return boxes_around(found.centres, found.boxes[:, 2:] * self.box_share)
 
     @property
     def has_default(self) -> bool:
@@ -142,11 +154,13 @@ def train_baseline(
     from bitspot.training import train
 
     codes = [code["name"] for code in like.info()["codes"]]
+    if "custom" in codes:
+        codes = list(dict.fromkeys([*DEFAULT_CODES, *NAMED_PLANES]))[: len(codes)]
     counted = train(
         photos,
         labels=labels,
         size=like.model.window,
-        codes=None if "custom" in codes else codes,
+        codes=codes,
         method="counting",
         seed=seed,
         threads=threads,

@@ -189,7 +189,8 @@ def _choose_labels(
         return kinds, {label: kinds.index(kind) for label, kind in covered.items()}
     pooled = sorted({kind_of(label) for label in pool})
     if asked or (len(pooled) == 1 and DEFAULT_LABEL in (*own_kinds, *pooled)):
-        return ("+".join(pooled),), dict.fromkeys(pool, 0)
+        named_by_model = len(own_kinds) == 1 and own_kinds != [DEFAULT_LABEL]
+        return ("+".join(own_kinds if named_by_model else pooled),), dict.fromkeys(pool, 0)
     raise ValueError(
         f"the model finds {', '.join(own)}, and the data has {', '.join(available)}; "
         "say with --label which of the data's labels it should find"

@@ -17,7 +17,7 @@ from detectors.baselines.results import Found, Sizes, boxes_around
 
 VIDEO_FRAMES = 8
 VIDEO_SPEED = 0.25  # object widths a frame
-_SIZE_ROOM = 1.25
+_WINDOW_ROOM, _GROUP_ROOM = 1.25, 1.5  # sizes scanned, either way; a group draws on several scales
 _RECALL_RUNGS = np.linspace(0, RUNGS - 1, 14)
 _HOPELESS = 0.25  # of clean recall; harder levels are not tried
 _SENSOR_NOISE = 2  # grey levels, so that the two frames of an acuity trial are not copies
@@ -30,13 +30,14 @@ class Observer:
     tolerance: float
     smallest: int  # the smallest size that can be scanned for
 
-    def _sizes(self, view: View) -> Sizes:
-        low = max(int(view.box[0] / _SIZE_ROOM), self.smallest)
-        return low, max(int(np.ceil(view.box[0] * _SIZE_ROOM)), low)
+    def _sizes(self, view: View, room: float) -> Sizes:
+        size = view.box[0] / self.entrant.box_share
+        low = max(int(size / room), self.smallest)
+        return low, max(int(np.ceil(size * room)), low)
 
     def evidence(self, frames: Sequence[View]) -> float:
         """The best window on the object, or anywhere in a scene. A window's scores add up over frames."""
-        view, sizes = frames[0], self._sizes(frames[0])
+        view, sizes = frames[0], self._sizes(frames[0], _WINDOW_ROOM)
         films = [self.entrant.finder.examine(frame.grey(), sizes)[1] for frame in frames]
         # A cascade's hits weigh more than 0, and it gives the other windows no score.
         grids = (
@@ -48,7 +49,7 @@ class Observer:
 
     def sighting(self, view: View) -> Found:
         """The detection that hits the object, if there is one."""
-        found = self.entrant.finder.find(view.grey(), self._sizes(view))
+        found = self.entrant.finder.find(view.grey(), self._sizes(view, _GROUP_ROOM))
         boxes = boxes_around(
             found.centres, found.boxes[:, 2:]
         )  # whole pixels are too coarse for tiny objects

@@ -16,7 +16,6 @@ from detectors.baselines.results import (
     Found,
     Grid,
     Sizes,
-    boxes_around,
     centres_of,
     suppress,
 )
@@ -77,6 +76,7 @@ class Cascade:
         ]
         self._habits = habits[0]
         self._window = np.array(self._classifiers()[0].getOriginalWindowSize())
+        self.box_share = self._habits.share
         self.labels = tuple(habit.label for habit in habits)
         self.bytes = sum(path.stat().st_size for path in self._paths)
 
@@ -115,10 +115,9 @@ class Cascade:
             )
             rows += [(*box, weight - floor, label) for box, weight in zip(boxes, sums, strict=True)]
         hits = np.reshape(sorted(rows), (-1, 6))  # OpenCV's threads report in any order
-        found = group(hits[:, :4] / zoom, hits[:, 4], hits[:, 5].astype(int))
-        sides = found.boxes[:, 2:]
-        centres = found.centres + sides * (0, self._habits.centre - 0.5)
-        found = found._replace(boxes=boxes_around(centres, sides * self._habits.share), centres=centres)
+        boxes = hits[:, :4] / zoom
+        boxes[:, 1] += (self._habits.centre - 0.5) * boxes[:, 3]
+        found = group(boxes, hits[:, 4], hits[:, 5].astype(int))
         return found, self._grids(hits, scanned.shape, zoom, options)
 
     def _prepare(self, grey: np.ndarray, sizes: Sizes) -> tuple[np.ndarray, float, dict[str, Any]]:
@@ -150,8 +149,8 @@ class Cascade:
                 scores,
                 np.arange(columns) * factor / zoom + width / 2,
                 np.arange(rows) * factor / zoom + height * self._habits.centre,
-                width * self._habits.share,
-                np.full(len(self.labels), height * self._habits.share),
+                width,
+                np.full(len(self.labels), height),
             )
 
 

@@ -1,12 +1,14 @@
 import csv
 import json
 from dataclasses import replace
+from functools import partial
 from html.parser import HTMLParser
 
 import pytest
 from typer.testing import CliRunner
 
 import bitspot
+from bitspot import training
 from bitspot.cli import app
 from bitspot.evaluation.task import open_data, plan_task
 from ga.photos import Box, Photo
@@ -69,6 +71,11 @@ def test_labels_are_paired_by_kind(own, present, asked, expected):
     task = plan_task(dataset, [planted_detector(own).model], asked)
     assert list(task.labels) == expected
     assert task.kinds_for("model", [own]).tolist() == [0]
+
+
+def test_unnamed_objects_are_of_the_models_kind():
+    dataset = open_data(planted_photos(2, label="object"), None, None)
+    assert plan_task(dataset, [planted_detector("left-eye").model]).eyes
 
 
 @pytest.mark.parametrize(
@@ -134,7 +141,8 @@ def test_a_cluster_gives_the_local_result(tmp_path):
     assert list(local["detectors"]) == ["model", "haarcascade_eye", "histogram"]
 
 
-def test_trained_baselines_learn_from_the_training_data():
+def test_trained_baselines_learn_from_the_training_data(monkeypatch):
+    monkeypatch.setattr(training, "train", partial(training.train, rounds=1, samples=2000))
     lessons = planted_photos(40, seed=1, noise=5)
     result = bitspot.roc(
         planted_detector(), planted_photos(8), baselines=["Counting", "histogram"], train_data=lessons

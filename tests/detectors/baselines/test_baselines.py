@@ -84,8 +84,8 @@ def test_haar_groups_equal_the_referee(kind, sizes):
     for path in paths:
         rows = np.array(expected[path.name])
         found = haar(kind).find(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE), sizes)
-        assert found.scores == pytest.approx(rows[:, 4], rel=0.1)
-        assert found.centres == pytest.approx(rows[:, :2] + rows[:, 2:4] / 2, abs=1)
+        assert found.scores == pytest.approx(rows[:, 4], rel=1e-9)
+        assert found.boxes == pytest.approx(rows[:, :4])
 
 
 def test_the_old_cascade_format_loads():
