@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 from typer.testing import CliRunner
 
@@ -29,7 +30,12 @@ def test_the_command_finds_limits_and_a_distance(tmp_path):
     assert limit["contrast_moving_video"] < limit["contrast"] < limit["contrast_noisy_frame"]
     assert limit["contrast_noisy_video"] < limit["contrast_noisy_frame"]
     assert entry["distance"]["threshold"]["value"] == pytest.approx(0.5 * 320 / limit["size"])
-    assert entry["acuity"]["centre"]["threshold"]["value"] < 1
+    # A whole-pixel box moves with the object half the time at half a pixel, and guesses get half of the rest.
+    assert entry["acuity"]["box"]["threshold"]["value"] == pytest.approx(0.5, abs=0.25)
+    box, centre = (
+        np.average(a["curve"]["level"], weights=a["curve"]["trials"]) for a in entry["acuity"].values()
+    )
+    assert centre < box
     assert entry["heat_map"]["peak_on_target"]["value"] == 1
     assert "skipped at 99% recall (chance 0.01)" in run.stdout
     assert "too little data" in run.stdout
