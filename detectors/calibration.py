@@ -1,6 +1,7 @@
 """From false alarms per frame to a threshold on grouped scores."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -17,35 +18,44 @@ class Curve:
     levels: int
     thresholds: tuple[int, ...]
     rates: tuple[float, ...]
+    size: int = 0  # it holds for objects from this width up to the next curve's
 
     def __post_init__(self) -> None:
         sound = (
-            len(self.thresholds) == len(self.rates) >= 2
-            and all(0 < low < high < 2**53 for low, high in pairwise(self.thresholds))
-            and all(1e3 > high > low > 1e-30 for high, low in pairwise(self.rates))
+            0 < self.levels < 1000
+            and 0 <= self.size < 1 << 20
+            and len(self.thresholds) == len(self.rates) >= 2
+            and all(0 < low < high < 1 << 40 for low, high in pairwise(self.thresholds))
+            and all(high < 1e3 and 0.9999 * high > low > 1e-30 for high, low in pairwise(self.rates))
         )
         if not sound:
             raise ValueError("the calibration is out of range")
 
-    def threshold(self, rate: float) -> float:
-        # False boxes thin out about exponentially with the root of their score, also past the last point.
-        rarity, roots = -np.log(self.rates), np.sqrt(self.thresholds)
-        wanted = -math.log(max(rate, 1e-300))
-        slope = (roots[-1] - roots[-2]) / (rarity[-1] - rarity[-2])
-        return float(np.interp(wanted, rarity, roots) + slope * max(0, wanted - rarity[-1])) ** 2
+    def rates_at(self, thresholds: np.ndarray) -> np.ndarray:
+        """False boxes thin out about exponentially with the root of their score, also past the last point."""
+        logs, roots, wanted = np.log(self.rates), np.sqrt(self.thresholds), np.sqrt(thresholds)
+        slope = (logs[-1] - logs[-2]) / (roots[-1] - roots[-2])
+        return np.exp(np.interp(wanted, roots, logs) + slope * np.maximum(wanted - roots[-1], 0))
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """A group's score grows with the levels that feed it, so narrow size ranges have curves of their own."""
+    """Clutter differs by scale, and a group's score grows with the levels that feed it; hence several curves."""
 
     curves: tuple[Curve, ...]
 
     def __post_init__(self) -> None:
-        if not self.curves or not all(0 < a.levels < b.levels < 1000 for a, b in pairwise(self.curves)):
+        if not self.curves or not all((a.levels, a.size) < (b.levels, b.size) for a, b in pairwise(self.curves)):
             raise ValueError("the calibration is out of range")
 
-    def threshold(self, false_alarms: float, probes: int, levels: int) -> int:
-        """Return the lowest score to keep in a scan that has this many probes and levels on a reference frame."""
-        thresholds = [curve.threshold(false_alarms / max(probes, 1)) for curve in self.curves]
-        return math.ceil(np.interp(levels, [curve.levels for curve in self.curves], thresholds))
+    def threshold(self, false_alarms: float, levels: Sequence[tuple[float, int]], span: int) -> int:
+        """Return the lowest score to keep. `levels` are object sizes and their probes on a reference frame."""
+        candidates = np.unique(np.geomspace(1, 1 << 40, 4000).astype(np.int64))
+        by_span = {}
+        for measured in {curve.levels for curve in self.curves}:
+            curves = [curve for curve in self.curves if curve.levels == measured]
+            bands = np.searchsorted([curve.size for curve in curves[1:]], [size for size, _ in levels], "right")
+            probes = np.bincount(bands, [count for _, count in levels], len(curves))
+            expected = sum(count * curve.rates_at(candidates) for curve, count in zip(curves, probes, strict=True))
+            by_span[measured] = candidates[min(np.count_nonzero(expected > false_alarms), len(candidates) - 1)]
+        return math.ceil(np.interp(span, sorted(by_span), [by_span[measured] for measured in sorted(by_span)]))

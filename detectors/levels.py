@@ -55,5 +55,10 @@ def plan_levels(model: Model, shape: tuple[int, ...], sizes: tuple[int, int]) ->
     return tuple(levels)
 
 
+def object_size(model: Model, level: Level) -> float:
+    """The width in pixels of the objects that a level finds."""
+    return model.box_width * level.step / (CELL * ONE)
+
+
 def probe_count(levels: tuple[Level, ...]) -> int:
     return sum(level.columns * level.rows for level in levels)

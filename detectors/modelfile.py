@@ -114,12 +114,14 @@ def _parse(header: Any, body: bytes) -> Model:
         for plane in header["planes"]
     )
     curves = tuple(
-        Curve(operator.index(curve["levels"]), _whole(curve["thresholds"]), tuple(map(float, curve["rates"])))
+        Curve(
+            operator.index(curve["levels"]),
+            _whole(curve["thresholds"]),
+            tuple(map(float, curve["rates"])),
+            operator.index(curve["size"]),
+        )
         for curve in header["calibration"] or ()
     )
-    # Rates that differ only in their last digits would give an endless threshold.
-    if not all(0 < curve.levels < 1000 and np.diff(np.log(curve.rates)).max() < 0 for curve in curves):
-        raise ValueError("the calibration is out of range")
     box_width, min_size = _whole((header["box_width"], header["min_size"]))
     return Model(
         _whole(header["window"]),

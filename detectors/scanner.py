@@ -10,7 +10,7 @@ import numpy as np
 from detectors.calibration import REFERENCE_FRAME
 from detectors.grouping import Groups, group_hits
 from detectors.hits import best_hits, hit_capacity
-from detectors.levels import Level, plan_levels, probe_count
+from detectors.levels import Level, object_size, plan_levels
 from detectors.model import Model
 from detectors.scoring import (
     TILE_COLUMNS,
@@ -52,10 +52,11 @@ def threshold_for(model: Model, false_alarms: float, sizes: tuple[int, int]) -> 
         raise ValueError(f"false alarms must be a number above 0, not {false_alarms}")
     if model.calibration is None:
         raise ValueError("this model is not calibrated; give a threshold instead of false alarms")
-    # Objects too large for the reference frame count as one probe a level.
     levels = plan_levels(model, REFERENCE_FRAME, sizes)
+    probes = [(object_size(model, level), level.columns * level.rows) for level in levels]
     span = 1 + int(math.log(sizes[1] / sizes[0], 1.1))
-    return model.calibration.threshold(false_alarms, max(probe_count(levels), span), span)
+    # Objects too large for the reference frame count as one probe.
+    return model.calibration.threshold(false_alarms, probes or [(sizes[0], 1)], span)
 
 
 def octaves_for(grey: np.ndarray, levels: tuple[Level, ...]) -> Octaves:

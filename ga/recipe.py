@@ -21,6 +21,7 @@ class Recipe:
     samples: int | None = None
     method: str = "guided"
     mirror: bool | None = None
+    rotate: bool | None = None
     merge: str | None = None
     context: float | None = None
     min_size: int | None = None

@@ -28,6 +28,7 @@ _TYPICAL = 3000  # samples of each class that order the cells and set the bounds
 _MINING_LOSS = 0.03  # the share of objects' windows that early exit may lose while mining
 _CODE_GENERATIONS = 6  # a plane, each time the codes evolve
 _POOL_BYTES = 800 << 20
+_FEWEST_FOR_SYMMETRY, _SYMMETRY_TOLERANCE = 8, 0.35  # held-out objects; standard deviations of their scores
 
 
 class Run(NamedTuple):
@@ -59,6 +60,7 @@ class TableTrainer:
         self._miner = Miner(run.scenes, target, frame, run.threads)
         self._seeds = ((recipe.seed, number, step) for step in range(1 << 62))
         self.mirrors = bool(recipe.mirror) and not target.flipped_sources
+        self.rotates = bool(recipe.rotate)
         self.generations = 0
 
         positives = self._new_positives()
@@ -95,21 +97,29 @@ class TableTrainer:
         self.planes, self._table, _ = run.journal.step(search, run.should_stop)
         self._fit(self._pool.samples(self.planes), run.recipe.generations)
 
-    def mirror_if_symmetric(self, validation: Scenes) -> None:
-        """Add mirror images if held-out objects score as well flipped. Text and arrows do not."""
+    def adopt_symmetries(self, validation: Scenes) -> None:
+        """Add mirrored or freely rotated objects, if held-out ones score as well that way. Text and arrows do not."""
         run = self._run
         held_out = Positives(validation, self.target, run.frame, run.threads)
-        if len(held_out) >= 8 and not self.target.flipped_sources:
-            plain, flipped = (held_out.synthesise(_TYPICAL, (0,), chance) for chance in (0, 1))
-            samples = encode_samples(plain, flipped, self.planes, run.frame.reach)
-            plain, flipped = samples.by_class(CpuScorer(samples).scores(self._table.words))
-            self.mirrors = bool(plain.mean() - flipped.mean() < 0.25 * plain.std())
+        if len(held_out) < _FEWEST_FOR_SYMMETRY or self.target.flipped_sources:
+            return
+        upright = held_out.synthesise(_TYPICAL, (0,))
+
+        def scores_as_well(changed: np.ndarray) -> bool:
+            samples = encode_samples(upright, changed, self.planes, run.frame.reach)
+            before, after = samples.by_class(CpuScorer(samples).scores(self._table.words))
+            return bool(before.mean() - after.mean() < _SYMMETRY_TOLERANCE * before.std())
+
+        if run.recipe.mirror is None:
+            self.mirrors = scores_as_well(held_out.synthesise(_TYPICAL, (0,), flip_chance=1))
+        if run.recipe.rotate is None:
+            self.rotates = scores_as_well(held_out.synthesise(_TYPICAL, (0,), spin=True))
 
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng(next(self._seeds))
 
     def _new_positives(self) -> np.ndarray:
-        return self._positives.synthesise(self._capacity // 4, next(self._seeds), self.mirrors / 2)
+        return self._positives.synthesise(self._capacity // 4, next(self._seeds), self.mirrors / 2, self.rotates)
 
     def _fit(self, samples: Samples, generations: int) -> None:
         run, rng = self._run, self._rng()

@@ -85,7 +85,7 @@ def plan_frame(photos: Sequence[Photo], labels: Sequence[str], recipe: Recipe) -
         for cells, box in ((width, box_width), (height, box_width * aspect))
     )
     smallest = 0.9 * np.percentile(np.sqrt(sizes.prod(axis=1) / aspect), 2)
-    min_size = recipe.min_size or round(min(max(box_width, _SMALLEST_DEFAULT), smallest))
+    min_size = recipe.min_size or round(min(max(box_width, _SMALLEST_DEFAULT, smallest / 2), smallest))
     planes = named_planes(DEFAULT_CODES[: max(_TABLE_CELLS // (width * height), 2)] if recipe.codes is None else recipe.codes)
     if width * height * len(planes) > MAX_CELLS:
         raise ValueError(f"a table has at most {MAX_CELLS:,} cells; use fewer codes or a smaller window")

@@ -84,9 +84,9 @@ def train_model(
 
     for number in range(1, recipe.rounds + 1):
         each(f"round {number} of {recipe.rounds}", TableTrainer.mine_and_evolve)
-        if number == 2 and recipe.mirror is None and not should_stop():
+        if number == 1 and not should_stop():
             for trainer in trainers:
-                trainer.mirror_if_symmetric(held_out)
+                trainer.adopt_symmetries(held_out)
     progress("calibrating", next(done), steps)
     model, quality = finish()
 
@@ -108,6 +108,7 @@ def train_model(
         "objects": len(sizes),
         "crops_only": all(photo.crop for photo in photos),
         "mirrored": [one.target.label for one in trainers if one.mirrors or one.target.flipped_sources],
+        "rotated": [one.target.label for one in trainers if one.rotates],
         "evolved_codes": evolved_codes,
         "generations": sum(trainer.generations for trainer in trainers),
         "stopped_early": should_stop(),

@@ -1,18 +1,18 @@
 """Scan held-out photos to set a model's floors, calibrate it and say how good it is."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from detectors.calibration import DEFAULT_FALSE_ALARMS, REFERENCE_FRAME, Calibration, Curve
+from detectors.calibration import DEFAULT_FALSE_ALARMS, REFERENCE_FRAME, Calibration
 from detectors.grouping import SUBPIXELS, Groups, group_hits
 from detectors.hits import hit_capacity, unpack_hits
-from detectors.levels import MAX_SIDE, Level, plan_levels, probe_count
+from detectors.levels import MAX_SIDE, Level, object_size, plan_levels, probe_count
 from detectors.model import Model
 from detectors.scanner import Scanner, threshold_for
+from ga.false_alarms import fit_curves
 from ga.matching import FOUND_WITHIN, centred, hit_boxes, is_background, on_target
 from ga.sampling.scenes import Scenes
 from ga.targets import Target
@@ -20,8 +20,7 @@ from lbp.threads import thread_map
 
 _LOOSEST_FALSE_ALARMS = 50  # a frame; users are promised 30, and their scenes may be plainer
 _FLOOR_PIXELS, _MOST_PIXELS = 6e6, 2e8
-_NARROW_SPANS = (1, 3, 8)  # levels
-_TRUSTED_COUNT = 8  # false boxes; rarer rates are extrapolated
+_NARROW_SPANS, _WIDE_SPAN = (1, 3, 8), 16  # levels
 
 
 class _Scan(NamedTuple):
@@ -55,7 +54,7 @@ class Validator:
             floor = (low + high + 1) // 2
             model = model_with(floor)
             scans = self._scan(model, min_size, _FLOOR_PIXELS)
-            false = sum(len(self._false_scores(model, scan, group_hits(model, scan.levels, scan.hits))) for scan in scans)
+            false = sum(len(self._false(model, scan, group_hits(model, scan.levels, scan.hits))) for scan in scans)
             # A floor so low that hits overflow merges false boxes instead of adding any.
             crowded = np.mean([len(s.hits) == hit_capacity(self._scenes.grey(s.photo).shape) for s in scans]) > 0.5
             if crowded or false >= share * _LOOSEST_FALSE_ALARMS * _frames(model, scans, min_size):
@@ -68,9 +67,11 @@ class Validator:
         scans = self._scan(model, model.min_size, _MOST_PIXELS)
         probes = sum(probe_count(scan.levels) for scan in scans)
         groups = [group_hits(model, scan.levels, scan.hits) for scan in scans]
-        false = np.concatenate([self._false_scores(model, *both) for both in zip(scans, groups, strict=True)])
-        curves = [_curve(span, self._false_in_spans(model, scans, span), probes) for span in _NARROW_SPANS]
-        model = replace(model, calibration=Calibration((*curves, _curve(16, false, probes))))
+        false = {span: self._false_in_spans(model, scans, span) for span in _NARROW_SPANS}
+        false[_WIDE_SPAN] = np.concatenate([self._false(model, *both) for both in zip(scans, groups, strict=True)])
+        levels = np.array([(object_size(model, one), one.columns * one.rows) for scan in scans for one in scan.levels])
+        curves = [curve for span, boxes in false.items() for curve in fit_curves(span, boxes, levels.reshape(-1, 2), model.min_size)]
+        model = replace(model, calibration=Calibration(tuple(curves)))
 
         found = np.concatenate(
             [self._best_on_objects(model, s, _boxes(g), g.tables, g.scores) for s, g in zip(scans, groups, strict=True)]
@@ -102,18 +103,20 @@ class Validator:
             result[own] = is_background(boxes[own], centred(truth, labels, False), centred(truth, labels, True))
         return result
 
-    def _false_scores(self, model: Model, scan: _Scan, groups: Groups) -> np.ndarray:
-        return groups.scores[self._background(model, scan, _boxes(groups), groups.tables)]
+    def _false(self, model: Model, scan: _Scan, groups: Groups) -> np.ndarray:
+        """Return the false boxes, as rows of width and score."""
+        false = self._background(model, scan, _boxes(groups), groups.tables)
+        return np.column_stack([groups.boxes[false, 2], groups.scores[false]])
 
     def _false_in_spans(self, model: Model, scans: list[_Scan], span: int) -> np.ndarray:
         """Regroup the hits as separate scans of `span` levels each would."""
-        scores = [np.empty(0, np.int64)]
+        false = [np.empty((0, 2), np.int64)]
         for scan in scans:
             bands = unpack_hits(scan.hits).level // span
             parts = [group_hits(model, scan.levels, scan.hits[bands == band]) for band in np.unique(bands)]
             if parts:
-                scores.append(self._false_scores(model, scan, Groups(*map(np.concatenate, zip(*parts, strict=True)))))
-        return np.concatenate(scores)
+                false.append(self._false(model, scan, Groups(*map(np.concatenate, zip(*parts, strict=True)))))
+        return np.concatenate(false)
 
     def _best_on_objects(
         self, model: Model, scan: _Scan, boxes: np.ndarray, tables: np.ndarray, scores: np.ndarray
@@ -146,20 +149,3 @@ def _frames(model: Model, scans: list[_Scan], min_size: int) -> float:
     """How many reference frames hold as many probes as these scans."""
     reference = probe_count(plan_levels(model, REFERENCE_FRAME, (min_size, MAX_SIDE)))
     return sum(probe_count(scan.levels) for scan in scans) / max(reference, 1)
-
-
-def _curve(levels: int, false_scores: np.ndarray, probes: int) -> Curve:
-    """Count false boxes at a ladder of thresholds, and continue the ladder along their tail."""
-    scores, points = np.sort(false_scores)[::-1], {1: float(max(len(false_scores), 1))}
-    rank = len(scores) / 2
-    while rank >= _TRUSTED_COUNT:
-        threshold = int(scores[int(rank)]) + 1
-        if 0 < (count := float(np.sum(scores >= threshold))) < min(points.values()):
-            points[threshold] = count
-        rank /= 2
-    last = max(points)
-    excess = np.sqrt(scores[scores >= last] + 1) - math.sqrt(last)
-    # The median, because a few of the worst "false" boxes are usually objects that nobody labelled.
-    halving = float(np.median(excess)) if len(excess) else 1.0
-    points[math.ceil((math.sqrt(last) + 4 * halving) ** 2)] = points[last] / 16
-    return Curve(levels, tuple(points), tuple(float(f"{count / max(probes, 1):.4g}") for count in points.values()))

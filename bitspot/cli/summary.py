@@ -22,6 +22,7 @@ def training_summary(info: dict[str, Any], path: Path, seconds: float) -> str:
         ("Labels", ", ".join(info["labels"])),
         ("Tables", f"{info['table_bytes']:,} bytes: {width}x{height} cells, codes {', '.join(code['name'] for code in info['codes'])}"),
         ("Mirrored", ", ".join(training["mirrored"]) or "no"),
+        ("Rotated", ", ".join(training["rotated"]) or "no"),
         ("Validation recall", "not measured: too few photos to hold any out" if recall is None else measured),
         ("False acceptance", "not measured: recall never reaches 90%" if acceptance is None else f"{100 * acceptance:.2g}% of probes, at 90% recall"),
         *(("Note", note) for note in _advice(training)),

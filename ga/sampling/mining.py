@@ -19,6 +19,7 @@ from lbp.threads import thread_map
 
 _VIEW_SIDE = 480
 _VIEWS_A_BATCH = 64
+_VIEWS_A_PHOTO, _FEWEST_VIEWS = 2, 256  # at most, in a round: more views would find the same things again
 _VIEW_OVERHEAD = 20_000  # a view costs about as much as this many probes, however small it is
 _HITS_A_VIEW = 1500
 _RANDOM_A_VIEW = 64
@@ -78,7 +79,8 @@ class Miner:
             return cut_patches(octaves_for(view.grey, levels), places, width, height), probe_count(levels)
 
         found: list[np.ndarray] = []
-        while not found or (count > 0 and probes > 0 and not should_stop()):
+        most_views = max(_VIEWS_A_PHOTO * len(order), _FEWEST_VIEWS)
+        while not found or (count > 0 and probes > 0 and len(found) < most_views and not should_stop()):
             for patches, tried in thread_map(visit, range(len(found), len(found) + _VIEWS_A_BATCH), self._threads):
                 found.append(patches)
                 count, probes = count - len(patches), probes - tried - _VIEW_OVERHEAD

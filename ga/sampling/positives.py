@@ -54,8 +54,8 @@ class Positives:
     def __len__(self) -> int:
         return len(self._poses)
 
-    def synthesise(self, count: int, seed: Sequence[int], flip_chance: float = 0) -> np.ndarray:
-        """Return (count, height, width) patches. A seed gives the same jitter whatever the chance of a flip."""
+    def synthesise(self, count: int, seed: Sequence[int], flip_chance: float = 0, spin: bool = False) -> np.ndarray:
+        """Return (count, height, width) patches. A seed gives the same jitter whatever the last two arguments."""
         width, height = self._frame.patch
         patches = np.empty((count, height, width), np.uint8)
 
@@ -63,7 +63,7 @@ class Positives:
             rng = np.random.default_rng([*seed, first])
             batch = padded((min(_BATCH, count - first), height, width))
             sources = rng.integers(len(self), size=len(batch))
-            ratios, warps = self._draw_warps(self._poses[sources], rng, flip_chance)
+            ratios, warps = self._draw_warps(self._poses[sources], rng, flip_chance, spin)
             canvas = math.ceil(_MAX_RATIO * width + 1) * math.ceil(_MAX_RATIO * height + 1)
             buffers = (np.empty(canvas, np.float32), np.empty(canvas, np.float32), padded(canvas))
             settings = (sources, ratios, warps, _draw_marks(len(batch), rng), draw_conditions(len(batch), rng))
@@ -73,7 +73,7 @@ class Positives:
         thread_map(fill, range(0, count, _BATCH), self._threads)
         return patches
 
-    def _draw_warps(self, poses: np.ndarray, rng: np.random.Generator, flip_chance: float) -> tuple[np.ndarray, np.ndarray]:
+    def _draw_warps(self, poses: np.ndarray, rng: np.random.Generator, flip_chance: float, spin: bool) -> tuple[np.ndarray, np.ndarray]:
         """Return each sample's pyramid ratio, and the affine map from its canvas to its cut-out."""
         count, (width, height) = len(poses), self._frame.patch
         ratios = (rng.uniform(1, _MAX_RATIO, count) * ONE).astype(np.int64)
@@ -82,6 +82,7 @@ class Positives:
         stretch = 2 ** rng.normal(0, _STRETCH, count)
         # A long window's ends move further for the same tilt.
         tilt = np.radians(rng.normal(0, _TILT * min(width, height) / max(width, height), count))
+        tilt += spin * rng.uniform(0, 2 * np.pi, count)
         across = scale * stretch * [flip * np.cos(tilt), np.sin(tilt)]
         down = scale / stretch * [-flip * np.sin(tilt), np.cos(tilt)]
         centre = (np.array([[width], [height]]) / 2 + rng.uniform(-_SHIFT, _SHIFT, (2, count))) * ratios / ONE - 0.5
