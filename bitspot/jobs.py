@@ -77,6 +77,7 @@ def _on_cluster(
     except ImportError:
         raise ValueError('a scheduler needs Dask: pip install "dask[distributed]"') from None
     try:
+        distributed.comm.get_address_host_port(address)  # a client that rejects its address hangs when freed
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise OSError(f"no Dask scheduler answers at {address}: {error}") from None

@@ -38,9 +38,10 @@ def _ask(*arguments: str) -> dict[str, Any]:
         )
     except subprocess.TimeoutExpired:
         return {"problem": f"the driver did not answer in {PROBE_SECONDS} s"}
-    if done.returncode:
+    answers = [line for line in done.stdout.splitlines() if line.startswith((b'{"devices"', b'{"problem"'))]
+    if done.returncode or not answers:
         return {"problem": f"the driver crashed with status {done.returncode}"}
-    return json.loads(done.stdout.splitlines()[-1])
+    return json.loads(answers[0])
 
 
 def list_devices() -> list[Device]:

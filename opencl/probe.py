@@ -60,4 +60,4 @@ if __name__ == "__main__":
         answer: dict[str, Any] = {"devices": [_describe(device) for device in all_devices()]}
     except Exception as error:
         answer = {"problem": " ".join(str(error).split())[:300] or type(error).__name__}
-    print(f"\n{json.dumps(answer)}")  # on a line of its own, after anything that a driver printed
+    print(f"\n{json.dumps(answer)}")  # on a line of its own, since drivers print too

@@ -1,6 +1,7 @@
 """`bitspot scan`."""
 
 import io
+import logging
 import os
 import re
 import sys
@@ -65,9 +66,10 @@ def scan(
         raise ValueError("name an image, a video or a folder, or try: bitspot scan --sample")
     if as_json + as_csv + (coco is not None) > 1:
         raise ValueError("choose one of --json, --csv and --coco")
-    # A bad file gets one plain message from us, not a page from the decoder.
+    # A bad file or a lost cluster gets one plain message from us, not a page from a library.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    logging.getLogger("distributed.client").disabled = True
 
     from bitspot.detector import load
     from bitspot.scanning import formats
@@ -134,7 +136,7 @@ def _counted(results: "Iterable[Scanned | Failed]", tally: Counter[str], sources
             tally["object"] += len(result.found)
             tally["image" if result.frame is None else "frame"] += 1
             if status:
-                status.update(f"{_totals(tally)} of {_plural(sources, 'input')}")
+                status.update(f"{_totals(tally)} so far, from {_plural(sources, 'input')}")
             yield result
             sys.stdout.flush()
 

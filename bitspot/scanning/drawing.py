@@ -8,7 +8,6 @@ import numpy as np
 from bitspot.detector import Detections
 
 _COLOURS = ((80, 230, 60), (255, 190, 0), (0, 170, 255), (230, 90, 255), (60, 240, 255), (90, 90, 255))  # BGR
-_HIT_SHADE = 200  # of 255, for a window at the lowest score of a hit
 
 
 def draw_boxes(colour: np.ndarray, found: Detections, labels: Sequence[str]) -> np.ndarray:
@@ -50,8 +49,9 @@ def _colour(labels: Sequence[str], label: str) -> tuple[int, int, int]:
 
 
 def draw_heat(grey: np.ndarray, heat: np.ndarray) -> np.ndarray:
-    """Lay `Detector.heatmap` over the picture: dark for its median and below, orange to yellow for hits."""
+    """Lay `Detector.heatmap` over the picture: dark for its median and below, yellow for the best hit."""
     median = min(float(np.median(heat[::4, ::4])), -1)
-    shades = np.clip((heat - median) * (_HIT_SHADE / -median), 0, 255).astype(np.uint8)
+    gain = 255 / (max(float(heat.max()), -median) - median)  # a picture with no good hit stays dim
+    shades = cv2.addWeighted(heat, gain, heat, 0, -median * gain, dtype=cv2.CV_8U)
     colours = cv2.applyColorMap(shades, cv2.COLORMAP_INFERNO)
-    return cv2.addWeighted(colours, 0.7, cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR), 0.3, 0)
+    return cv2.addWeighted(colours, 0.7, cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR), 0.3, 0, dst=colours)

@@ -36,7 +36,7 @@ def as_table(rows: Iterable[Row], names: Sequence[str], labels: Sequence[str]) -
     width = max(len(printable(label)) for label in ["label", *labels])
 
     def line(row: Row) -> str:
-        figures = "".join(f" {row.get(name, ''):>6}" for name in numbers)
+        figures = "".join(f" {row.get(name, ''):>{8 if name == 'score' else 6}}" for name in numbers)
         return f"{printable(row['label']):{width}}{figures}  {printable(row['image'])}\n"
 
     for number, row in enumerate(rows):

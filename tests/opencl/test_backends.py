@@ -137,6 +137,7 @@ def test_with_no_driver_auto_uses_the_cpu_and_opencl_names_the_fix(tmp_path):
     ("fault", "message"),
     [
         ("os._exit(139)", "crashed"),
+        ("os._exit(0)", "crashed"),
         ("time.sleep(30)", "did not answer"),
         ('print(\'{"problem": "cannot build"}\')', "cannot build"),
     ],
@@ -144,7 +145,7 @@ def test_with_no_driver_auto_uses_the_cpu_and_opencl_names_the_fix(tmp_path):
 def test_a_broken_driver_is_explained_and_passed_over(tmp_path, monkeypatch, fault, message):
     gpu = {"name": "G", "platform": "P", "is_cpu": False, "compute_units": 1, "memory_bytes": 1}
     script = f"import os, sys, time\n{fault} if sys.argv[1:] else print({json.dumps({'devices': [gpu]})!r})"
-    (tmp_path / "driver.py").write_text(script)
+    (tmp_path / "driver.py").write_text(f"{script}\nprint('a driver says goodbye')")
     monkeypatch.setattr(probe, "__file__", str(tmp_path / "driver.py"))
     monkeypatch.setattr(devices, "PROBE_SECONDS", 2)
     monkeypatch.setattr(devices, "_ask", functools.cache(devices._ask.__wrapped__))

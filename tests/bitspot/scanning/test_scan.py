@@ -69,6 +69,7 @@ def test_bad_inputs_are_each_reported_and_the_rest_are_scanned(here):
         (["--threads", 0], "threads must be"),
         (["--backend", "cuda"], "auto, cpu or opencl"),
         (["--model", "nose"], "neither a model file nor a shipped model"),
+        (["--scheduler", "nonsense://"], "Dask"),
         (["--draw", "a.png"], "is a file"),
         (["--coco", "mark.bitspot"], "mark.bitspot"),
     ],
