@@ -20,21 +20,29 @@ COMPONENTS = 200  # symmetric ones, and as many antisymmetric
 
 
 def aligned(photo: Photo) -> np.ndarray:
-    left, right = (complex(*centred(photo.boxes, [label], False)[0, :2]) for label in ("left-eye", "right-eye"))
+    left, right = (
+        complex(*centred(photo.boxes, [label], False)[0, :2]) for label in ("left-eye", "right-eye")
+    )
     turn = (left - right) / faces.EYE_DISTANCE
     origin = (left + right) / 2 - (0.5 + 0.5j) - turn * (complex(*faces.EYES_MIDDLE) - (0.5 + 0.5j))
     warp = np.array([[turn.real, -turn.imag, origin.real], [turn.imag, turn.real, origin.imag]])
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(photo.read(), warp, (faces.WIDTH, faces.HEIGHT), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    return cv2.warpAffine(
+        photo.read(), warp, (faces.WIDTH, faces.HEIGHT), flags=flags, borderMode=cv2.BORDER_REPLICATE
+    )
 
 
 def main(data: Path) -> None:
-    images = np.array([aligned(photo) for photo in load_dataset(data / "faces/train.json").photos], np.float32)
+    images = np.array(
+        [aligned(photo) for photo in load_dataset(data / "faces/train.json").photos], np.float32
+    )
     left, right = images[:, :, : faces.WIDTH // 2], images[:, :, ::-1][:, :, : faces.WIDTH // 2]
     mean = (left + right).mean(axis=0) / 2
     # The fit favours the inner face; otherwise most components would go on hair and backgrounds.
     x, y = np.linspace(-1, 0, faces.WIDTH // 2), np.linspace(-0.85, 1.15, faces.HEIGHT)[:, None]
-    emphasis = (0.15 + np.exp(-((x / 0.7) ** 4) - (y / 0.75) ** 4) * (1 + np.exp(-((y / 0.2) ** 2)))).astype(np.float32)
+    emphasis = (0.15 + np.exp(-((x / 0.7) ** 4) - (y / 0.75) ** 4) * (1 + np.exp(-((y / 0.2) ** 2)))).astype(
+        np.float32
+    )
     components, deviations = [], []
     for part in ((left + right) / 2 - mean, (left - right) / 2):
         weighted = (part * emphasis).reshape(len(part), -1)

@@ -42,7 +42,7 @@ def train(
     """Evolve a detector for the `labels` of a data set; with no `data`, for eyes on generated faces.
 
     The arguments are those of `train-ga`. `settings` are seed, generations, rounds, samples, method, mirror,
-    rotate, merge, context, min_size, cells, block and evolve_codes. After `time_limit` seconds, or once `should_stop()`
+    augment, merge, context, min_size, cells, block and evolve_codes. After `time_limit` seconds, or once `should_stop()`
     is true, the best model so far is returned. `detector.info()["training"]` says how good it is.
     """
     if time_limit is not None and not time_limit > 0:
@@ -55,7 +55,9 @@ def train(
 
     if data is None:
         photos = builtin.builtin_photos(_BUILTIN_FACES) + builtin.builtin_backgrounds(_BUILTIN_BACKGROUNDS)
-        recipe = replace(recipe, labels=names or builtin.LABELS)
+        recipe = replace(
+            recipe, labels=names or builtin.LABELS, augment=1 if recipe.augment is None else recipe.augment
+        )
     else:
         if isinstance(data, str | Path):
             data = load_dataset(data, split=split, format=format, purpose="train")
@@ -70,7 +72,9 @@ def train(
 
     journal = None if checkpoint is None else Path(checkpoint)
     model = train_model(photos, recipe, engine, workers, journal, resume, stopping, progress)
-    return Detector(replace(model, training={"data": "generated" if data is None else "own", **model.training}))
+    return Detector(
+        replace(model, training={"data": "generated" if data is None else "own", **model.training})
+    )
 
 
 def parse_size(size: int | str | tuple[int, int] | None) -> tuple[int, int] | None:
@@ -86,5 +90,8 @@ def _name_crops(photos: list[Photo], labels: tuple[str, ...]) -> list[Photo]:
     """A folder of crops has no label but its own name, so the user may give it one."""
     known = {box.label for photo in photos for box in photo.boxes}
     if len(known) == len(labels) == 1 and all(photo.crop for photo in photos if photo.boxes):
-        return [replace(photo, boxes=tuple(replace(box, label=labels[0]) for box in photo.boxes)) for photo in photos]
+        return [
+            replace(photo, boxes=tuple(replace(box, label=labels[0]) for box in photo.boxes))
+            for photo in photos
+        ]
     return photos

@@ -45,7 +45,9 @@ class Calibration:
     curves: tuple[Curve, ...]
 
     def __post_init__(self) -> None:
-        if not self.curves or not all((a.levels, a.size) < (b.levels, b.size) for a, b in pairwise(self.curves)):
+        if not self.curves or not all(
+            (a.levels, a.size) < (b.levels, b.size) for a, b in pairwise(self.curves)
+        ):
             raise ValueError("the calibration is out of range")
 
     def threshold(self, false_alarms: float, levels: Sequence[tuple[float, int]], span: int) -> int:
@@ -54,8 +56,16 @@ class Calibration:
         by_span = {}
         for measured in {curve.levels for curve in self.curves}:
             curves = [curve for curve in self.curves if curve.levels == measured]
-            bands = np.searchsorted([curve.size for curve in curves[1:]], [size for size, _ in levels], "right")
+            bands = np.searchsorted(
+                [curve.size for curve in curves[1:]], [size for size, _ in levels], "right"
+            )
             probes = np.bincount(bands, [count for _, count in levels], len(curves))
-            expected = sum(count * curve.rates_at(candidates) for curve, count in zip(curves, probes, strict=True))
-            by_span[measured] = candidates[min(np.count_nonzero(expected > false_alarms), len(candidates) - 1)]
-        return math.ceil(np.interp(span, sorted(by_span), [by_span[measured] for measured in sorted(by_span)]))
+            expected = sum(
+                count * curve.rates_at(candidates) for curve, count in zip(curves, probes, strict=True)
+            )
+            by_span[measured] = candidates[
+                min(np.count_nonzero(expected > false_alarms), len(candidates) - 1)
+            ]
+        return math.ceil(
+            np.interp(span, sorted(by_span), [by_span[measured] for measured in sorted(by_span)])
+        )

@@ -18,10 +18,15 @@ class Draft(NamedTuple):
     planes: tuple[Plane, ...]
     words: np.ndarray  # by plane, row, column
     exit_plan: ExitPlan
+    lowest_floor: int
 
 
 def assemble(
-    frame: Frame, drafts: Sequence[Draft], floors: Sequence[int], exit_loss: float, rivals: Mapping[str, int] | None = None
+    frame: Frame,
+    drafts: Sequence[Draft],
+    floors: Sequence[int],
+    exit_loss: float,
+    rivals: Mapping[str, int] | None = None,
 ) -> Model:
     """Without `rivals`, the model is for mining, and has no mirrored tables."""
     width, height = frame.window
@@ -32,7 +37,9 @@ def assemble(
         plane, y, x = np.unravel_index(order, (len(draft.planes), height, width))
         sides = [(target.label, draft.planes, x)]
         if rivals is not None and target.mirrored_label:
-            sides.append((target.mirrored_label, tuple(one.mirrored() for one in draft.planes), width - 1 - x))
+            sides.append(
+                (target.mirrored_label, tuple(one.mirrored() for one in draft.planes), width - 1 - x)
+            )
         for label, planes, columns in sides:
             cells = np.column_stack([plane, columns, y, draft.words[order]]).astype(np.uint16)
             for index in np.unique(plane):

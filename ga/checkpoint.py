@@ -39,7 +39,12 @@ class Journal:
         outcome = search()
         if self._path and not was_cut_short():
             self._steps.append(_encode(outcome))
-            state = {"format": VERSION, "run": self._run, "checksum": _checksum(self._steps), "steps": self._steps}
+            state = {
+                "format": VERSION,
+                "run": self._run,
+                "checksum": _checksum(self._steps),
+                "steps": self._steps,
+            }
             write_atomically(self._path, json.dumps(state).encode())
         return outcome
 
@@ -80,4 +85,6 @@ def _decode(step: dict[str, Any]) -> Outcome:
     planes = tuple(Plane(tuple(Comparison(*bit) for bit in bits), smooth) for bits, smooth in step["planes"])
     words = np.frombuffer(bytes.fromhex(step["words"]), "<u2").astype(np.uint16)
     used = np.unpackbits(np.frombuffer(bytes.fromhex(step["used"]), np.uint8), count=len(words)).astype(bool)
-    return Outcome(planes, Individual(words, used, tuple(step["blocks"]), step["threshold"]), step["generations"])
+    return Outcome(
+        planes, Individual(words, used, tuple(step["blocks"]), step["threshold"]), step["generations"]
+    )

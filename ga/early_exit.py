@@ -39,7 +39,9 @@ def plan_exit(samples: Samples, words: np.ndarray, used: np.ndarray) -> ExitPlan
     codes = samples.by_class(unpack(samples.packed[:, cells], samples.first_negative + samples.negatives))
     objects, backgrounds = (np.ascontiguousarray((words[cells] >> part & 1).T, np.float32) for part in codes)
     # A block of windows runs until its best one stops, so only the better backgrounds matter.
-    backgrounds = backgrounds[:, np.argsort(-backgrounds.sum(axis=0), kind="stable")[: -(-samples.negatives // 2)]]
+    backgrounds = backgrounds[
+        :, np.argsort(-backgrounds.sum(axis=0), kind="stable")[: -(-samples.negatives // 2)]
+    ]
     order = _order(objects, np.ascontiguousarray(backgrounds))
     ends = np.minimum(np.arange(1, stage_count(len(cells)) + 1) * STAGE, len(cells)) - 1
     running = np.cumsum(objects[order], axis=0)[ends].astype(np.float64)
@@ -47,7 +49,9 @@ def plan_exit(samples: Samples, words: np.ndarray, used: np.ndarray) -> ExitPlan
     centred = scores - scores.mean()
     share = (running * centred).mean(axis=1) / max(centred.var(), 1e-9)
     offset = running.mean(axis=1) - share * scores.mean()
-    return ExitPlan(cells[order], running, offset, share, (running - share[:, None] * scores).std(axis=1) + 1e-3)
+    return ExitPlan(
+        cells[order], running, offset, share, (running - share[:, None] * scores).std(axis=1) + 1e-3
+    )
 
 
 def _order(objects: np.ndarray, backgrounds: np.ndarray) -> np.ndarray:

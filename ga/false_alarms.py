@@ -42,4 +42,6 @@ def _curve(span: int, size: int, scores: np.ndarray, probes: float) -> Curve:
     # The median, because a few of the worst "false" boxes are usually objects that nobody labelled.
     halving = float(np.median(excess)) if len(excess) else 1.0
     points[math.ceil((math.sqrt(last) + 4 * halving) ** 2)] = points[last] / 16
-    return Curve(span, tuple(points), tuple(float(f"{count / probes:.3g}") for count in points.values()), size)
+    return Curve(
+        span, tuple(points), tuple(float(f"{count / probes:.3g}") for count in points.values()), size
+    )

@@ -16,7 +16,9 @@ UNCLEAR_WITHIN = 0.4
 
 def centred(boxes: Iterable[Box], labels: Collection[str], ignore: bool) -> np.ndarray:
     wanted = [box for box in boxes if box.ignore == ignore and (box.label in labels or not box.label)]
-    return np.array([(b.x + b.width / 2, b.y + b.height / 2, b.width, b.height) for b in wanted]).reshape(-1, 4)
+    return np.array([(b.x + b.width / 2, b.y + b.height / 2, b.width, b.height) for b in wanted]).reshape(
+        -1, 4
+    )
 
 
 def hit_boxes(model: Model, levels: tuple[Level, ...], hits: HitFields) -> np.ndarray:
@@ -27,14 +29,14 @@ def hit_boxes(model: Model, levels: tuple[Level, ...], hits: HitFields) -> np.nd
     return np.column_stack([x, y, np.full(len(x), model.box_width / CELL), heights / CELL]) * scale[:, None]
 
 
-def on_target(boxes: np.ndarray, truth: np.ndarray, within: float) -> np.ndarray:
-    """Return (boxes, truth) bool: the centre is inside an ellipse on the true box, and the size within a factor of 2."""
+def on_target(boxes: np.ndarray, truth: np.ndarray, within: float, factor: float = 2) -> np.ndarray:
+    """Return (boxes, truth) bool: the centre is inside an ellipse on the true box, and the size within a `factor`."""
     dx, dy = ((boxes[:, None, axis] - truth[:, axis]) / truth[:, 2 + axis] for axis in (0, 1))
     area = (boxes[:, 2] * boxes[:, 3])[:, None] / (truth[:, 2] * truth[:, 3])
-    return (dx * dx + dy * dy <= within**2) & (area >= 0.25) & (area <= 4)
+    return (dx * dx + dy * dy <= within**2) & (area >= factor**-2) & (area <= factor**2)
 
 
-def is_background(boxes: np.ndarray, truth: np.ndarray, ignored: np.ndarray) -> np.ndarray:
+def is_background(boxes: np.ndarray, truth: np.ndarray, ignored: np.ndarray, factor: float = 2) -> np.ndarray:
     """A box near a true one, or centred in an ignore region, is neither positive nor negative."""
     inside = (2 * np.abs(boxes[:, None, :2] - ignored[:, :2]) <= ignored[:, 2:]).all(axis=2)
-    return ~(on_target(boxes, truth, UNCLEAR_WITHIN).any(axis=1) | inside.any(axis=1))
+    return ~(on_target(boxes, truth, UNCLEAR_WITHIN, factor).any(axis=1) | inside.any(axis=1))

@@ -31,5 +31,9 @@ def face_boxes(left_eye: tuple[float, float], right_eye: tuple[float, float]) ->
     """Derive squares for the eyes and the face from the eyes' centres. Left is the subject's left."""
     apart = math.dist(left_eye, right_eye)
     middle = ((left_eye[0] + right_eye[0]) / 2, (left_eye[1] + right_eye[1]) / 2 + 0.3 * apart)
-    squares = (("right-eye", right_eye, 0.75 * apart), ("left-eye", left_eye, 0.75 * apart), ("face", middle, 2.4 * apart))
+    squares = (
+        ("right-eye", right_eye, 0.75 * apart),
+        ("left-eye", left_eye, 0.75 * apart),
+        ("face", middle, 2.4 * apart),
+    )
     return tuple(Box(label, x - side / 2, y - side / 2, side, side) for label, (x, y), side in squares)

@@ -21,7 +21,7 @@ class Recipe:
     samples: int | None = None
     method: str = "guided"
     mirror: bool | None = None
-    rotate: bool | None = None
+    augment: float | None = None
     merge: str | None = None
     context: float | None = None
     min_size: int | None = None
@@ -43,6 +43,7 @@ class Recipe:
             "generations": (0, 10**6),
             "rounds": (1, 1000),
             "samples": (500, 2_000_000),
+            "augment": (0, 1),
             "context": (0.5, 3),
             "min_size": (1, 65535),
             "cells": (self.block**2, math.inf),

@@ -24,6 +24,7 @@ from ga.targets import Frame, Target
 _SAMPLES_A_CELL, _FEWEST_SAMPLES, _MOST_SAMPLES = 80, 40_000, 120_000  # of each class, by default
 _PROBES_A_SAMPLE = 1500  # a round gives up mining after this many for each place in the pool
 _MINING_MARGIN = 1  # log-odds above the table's threshold, from which a window is a hard negative
+_FLOOR_MARGIN = 4  # log-odds; under this, hits are so many that they blur the boxes
 _TYPICAL = 3000  # samples of each class that order the cells and set the bounds
 _MINING_LOSS = 0.03  # the share of objects' windows that early exit may lose while mining
 _CODE_GENERATIONS = 6  # a plane, each time the codes evolve
@@ -60,12 +61,14 @@ class TableTrainer:
         self._miner = Miner(run.scenes, target, frame, run.threads)
         self._seeds = ((recipe.seed, number, step) for step in range(1 << 62))
         self.mirrors = bool(recipe.mirror) and not target.flipped_sources
-        self.rotates = bool(recipe.rotate)
         self.generations = 0
 
         positives = self._new_positives()
         negatives = self._miner.at_random(bare_model(frame, target), self._capacity // 16, next(self._seeds))
-        self._typical = positives[:_TYPICAL].copy(), negatives[:: math.ceil(len(negatives) / (2 * _TYPICAL))].copy()
+        self._typical = (
+            positives[:_TYPICAL].copy(),
+            negatives[:: math.ceil(len(negatives) / (2 * _TYPICAL))].copy(),
+        )
         self._pool = Pool(positives, negatives, self._capacity, frame.reach, run.threads)
         self.planes = frame.planes
         samples = self._pool.samples(self.planes)
@@ -75,13 +78,20 @@ class TableTrainer:
     def draft(self) -> Draft:
         typical = encode_samples(*self._typical, self.planes, self._run.frame.reach)
         words = self._table.words
-        return Draft(self.target, self.planes, words, plan_exit(typical, words, self._table.used))
+        lowest_floor = max(int(self._table.threshold - _FLOOR_MARGIN / self._search.slope), 0)
+        return Draft(
+            self.target, self.planes, words, plan_exit(typical, words, self._table.used), lowest_floor
+        )
 
     def mine_and_evolve(self) -> None:
         run, count = self._run, self._capacity // 10
-        floor = min(int(self._table.threshold + _MINING_MARGIN / self._search.slope), int(self._table.used.sum()))
+        floor = min(
+            int(self._table.threshold + _MINING_MARGIN / self._search.slope), int(self._table.used.sum())
+        )
         scanner = run.backend.scanner(assemble(run.frame, [self.draft()], [floor], _MINING_LOSS))
-        negatives = self._miner.mine(scanner, count, _PROBES_A_SAMPLE * self._capacity, next(self._seeds), run.should_stop)
+        negatives = self._miner.mine(
+            scanner, count, _PROBES_A_SAMPLE * self._capacity, next(self._seeds), run.should_stop
+        )
         if not run.should_stop():
             self._pool.add(self._new_positives(), negatives, self._rng())
             self._fit(self._pool.samples(self.planes), run.recipe.generations)
@@ -97,37 +107,35 @@ class TableTrainer:
         self.planes, self._table, _ = run.journal.step(search, run.should_stop)
         self._fit(self._pool.samples(self.planes), run.recipe.generations)
 
-    def adopt_symmetries(self, validation: Scenes) -> None:
-        """Add mirrored or freely rotated objects, if held-out ones score as well that way. Text and arrows do not."""
+    def mirror_if_symmetric(self, validation: Scenes) -> None:
+        """Add mirror images if held-out objects score as well flipped. Text and arrows do not."""
         run = self._run
         held_out = Positives(validation, self.target, run.frame, run.threads)
-        if len(held_out) < _FEWEST_FOR_SYMMETRY or self.target.flipped_sources:
-            return
-        upright = held_out.synthesise(_TYPICAL, (0,))
-
-        def scores_as_well(changed: np.ndarray) -> bool:
-            samples = encode_samples(upright, changed, self.planes, run.frame.reach)
-            before, after = samples.by_class(CpuScorer(samples).scores(self._table.words))
-            return bool(before.mean() - after.mean() < _SYMMETRY_TOLERANCE * before.std())
-
-        if run.recipe.mirror is None:
-            self.mirrors = scores_as_well(held_out.synthesise(_TYPICAL, (0,), flip_chance=1))
-        if run.recipe.rotate is None:
-            self.rotates = scores_as_well(held_out.synthesise(_TYPICAL, (0,), spin=True))
+        if len(held_out) >= _FEWEST_FOR_SYMMETRY and not self.target.flipped_sources:
+            plain, flipped = (held_out.synthesise(_TYPICAL, (0,), chance) for chance in (0, 1))
+            samples = encode_samples(plain, flipped, self.planes, run.frame.reach)
+            plain, flipped = samples.by_class(CpuScorer(samples).scores(self._table.words))
+            self.mirrors = bool(plain.mean() - flipped.mean() < _SYMMETRY_TOLERANCE * plain.std())
 
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng(next(self._seeds))
 
     def _new_positives(self) -> np.ndarray:
-        return self._positives.synthesise(self._capacity // 4, next(self._seeds), self.mirrors / 2, self.rotates)
+        return self._positives.synthesise(self._capacity // 4, next(self._seeds), self.mirrors / 2)
 
     def _fit(self, samples: Samples, generations: int) -> None:
         run, rng = self._run, self._rng()
 
         def search() -> Outcome:
             counting = run.recipe.method == "counting"
-            evolution = Evolution(counted(samples, self._search, rng) if counting else self._table, samples, self._search, rng)
-            return Outcome(self.planes, evolution.run(0 if counting else generations, run.should_stop), len(evolution.logbook) - 1)
+            evolution = Evolution(
+                counted(samples, self._search, rng) if counting else self._table, samples, self._search, rng
+            )
+            return Outcome(
+                self.planes,
+                evolution.run(0 if counting else generations, run.should_stop),
+                len(evolution.logbook) - 1,
+            )
 
         _, self._table, spent = run.journal.step(search, run.should_stop)
         self.generations += spent

@@ -13,9 +13,11 @@ from ga.photos import Box, Photo
 from ga.recipe import Recipe
 from lbp.planes import DEFAULT_CODES, MAX_OFFSET, Plane, named_planes, reach
 
-_CONTEXT = 1.2  # a window's side over its object's
+_CONTEXT = 1.3  # a window's side over its object's
 _PAIR_CONTEXT = 1.8  # one of a pair, such as an eye, is part of something larger that helps to find it
 _CROP_CONTEXT = 0.9  # a crop has nothing around it, and its edge must not become a clue
+_LIGHTING_PHOTOS, _VARIED_LIGHTING = 30, 0.3  # photos to look at; the spread of their brightness, in octaves
+_MANY_OBJECTS = 1000  # fewer would overfit the larger default window
 _TABLE_CELLS = 2048  # the default codes fill at most 4 KiB
 _SMALLEST_DEFAULT = 20  # px
 
@@ -29,6 +31,7 @@ class Frame(NamedTuple):
     min_size: int
     reach: int  # pixels around the window in a training patch
     planes: tuple[Plane, ...]  # to start with
+    augment: float  # the strength of simulated camera faults
 
     @property
     def patch(self) -> tuple[int, int]:
@@ -61,12 +64,16 @@ def choose_labels(photos: Sequence[Photo], wanted: Sequence[str]) -> tuple[str, 
         raise ValueError("the data has no labelled objects")
     labels = []
     for name in wanted or known:
-        matches = [name] if name in known else [label for label in known if label.casefold() == name.casefold()]
+        matches = (
+            [name] if name in known else [label for label in known if label.casefold() == name.casefold()]
+        )
         if len(matches) != 1:
             raise ValueError(f"the data has no label {name!r}; it has {', '.join(known[:50])}")
         labels += matches
     if len(set(labels)) > MAX_TABLES:
-        raise ValueError(f"a model has at most {MAX_TABLES} labels, not {len(labels)}; choose some with --label")
+        raise ValueError(
+            f"a model has at most {MAX_TABLES} labels, not {len(labels)}; choose some with --label"
+        )
     return tuple(dict.fromkeys(labels))
 
 
@@ -75,32 +82,53 @@ def plan_frame(photos: Sequence[Photo], labels: Sequence[str], recipe: Recipe) -
     aspect = _aspect(sizes)
     crops = [photo.crop for photo in photos if objects([photo], labels)]
     paired = all(_twin(photos, label) for label in labels)
-    context = recipe.context or (_CROP_CONTEXT if np.mean(crops) > 0.5 else _PAIR_CONTEXT if paired else _CONTEXT)
-    side = np.clip(context * np.median(np.sqrt(sizes.prod(axis=1))), 8, 20)
+    context = recipe.context or (
+        _CROP_CONTEXT if np.mean(crops) > 0.5 else _PAIR_CONTEXT if paired else _CONTEXT
+    )
+    side = np.clip(
+        context * np.median(np.sqrt(sizes.prod(axis=1))), 8, 16 if len(sizes) < _MANY_OBJECTS else 20
+    )
     automatic = (int(np.clip(round(side * aspect**power), MIN_WINDOW, MAX_WINDOW)) for power in (-0.5, 0.5))
     width, height = recipe.size or automatic
     box_width = float(np.clip(math.sqrt(width * height / aspect) / context, 1, 4 * MAX_WINDOW))
     overhang = tuple(
-        int(np.clip(round((cells - box) / 2 + box / 6), 0, (cells - 1) // 2))
+        int(np.clip(round((cells - box) / 2 + box / 5), 0, (cells - 1) // 2))
         for cells, box in ((width, box_width), (height, box_width * aspect))
     )
     smallest = 0.9 * np.percentile(np.sqrt(sizes.prod(axis=1) / aspect), 2)
     min_size = recipe.min_size or round(min(max(box_width, _SMALLEST_DEFAULT, smallest / 2), smallest))
-    planes = named_planes(DEFAULT_CODES[: max(_TABLE_CELLS // (width * height), 2)] if recipe.codes is None else recipe.codes)
+    planes = named_planes(
+        DEFAULT_CODES[: max(_TABLE_CELLS // (width * height), 2)] if recipe.codes is None else recipe.codes
+    )
     if width * height * len(planes) > MAX_CELLS:
         raise ValueError(f"a table has at most {MAX_CELLS:,} cells; use fewer codes or a smaller window")
     fit = len(planes) * (width // recipe.block) * (height // recipe.block) * recipe.block**2
     if recipe.cells and (recipe.cells > fit or recipe.cells % recipe.block**2):
-        raise ValueError(f"cells must be a multiple of {recipe.block**2}, and at most {fit} for this window and codes")
+        raise ValueError(
+            f"cells must be a multiple of {recipe.block**2}, and at most {fit} for this window and codes"
+        )
     margin = MAX_OFFSET + 1 if recipe.evolve_codes else reach(planes)
     min_size = max(min_size, math.ceil(box_width / 4 + 0.01))
-    return Frame((width, height), round(box_width * CELL), (overhang[0], overhang[1]), min_size, margin, planes)
+    return Frame(
+        (width, height),
+        round(box_width * CELL),
+        (overhang[0], overhang[1]),
+        min_size,
+        margin,
+        planes,
+        _lighting_spread(photos) if recipe.augment is None else recipe.augment,
+    )
 
 
-def plan_targets(photos: Sequence[Photo], labels: Sequence[str], recipe: Recipe, frame: Frame) -> list[Target]:
+def plan_targets(
+    photos: Sequence[Photo], labels: Sequence[str], recipe: Recipe, frame: Frame
+) -> list[Target]:
     def target(label: str, sources: tuple[str, ...]) -> Target:
         aspect = _aspect(np.array([(box.width, box.height) for box in objects(photos, sources)]))
-        box = (frame.box_width, int(np.clip(round(frame.box_width * aspect), CELL // 4, 4 * MAX_WINDOW * CELL)))
+        box = (
+            frame.box_width,
+            int(np.clip(round(frame.box_width * aspect), CELL // 4, 4 * MAX_WINDOW * CELL)),
+        )
         twins = tuple(twin for source in sources if (twin := _twin(photos, source)) and twin not in sources)
         flipped = () if recipe.mirror is False else twins
         mirrored_label = flipped[0] if flipped and flipped[0] in labels else None
@@ -122,7 +150,9 @@ def rival_groups(photos: Sequence[Photo], labels: Sequence[str]) -> dict[str, in
     for photo in photos if len(labels) > 1 else ():
         boxes = objects([photo], labels)[:500]
         kinds = np.array([index[box.label] for box in boxes], int)
-        rows = np.array([(b.x + b.width / 2, b.y + b.height / 2, b.width, b.height) for b in boxes]).reshape(-1, 4)
+        rows = np.array([(b.x + b.width / 2, b.y + b.height / 2, b.width, b.height) for b in boxes]).reshape(
+            -1, 4
+        )
         inner, outer = np.nonzero((2 * np.abs(rows[:, None, :2] - rows[:, :2]) < rows[:, 2:]).all(axis=2))
         np.add.at(nested, (kinds[inner], kinds[outer]), 1)
         np.add.at(totals, kinds, 1)
@@ -132,6 +162,14 @@ def rival_groups(photos: Sequence[Photo], labels: Sequence[str]) -> dict[str, in
         taken = {groups[other] for other in range(label) if overlap[label, other] or overlap[other, label]}
         groups.append(min(set(range(len(labels))) - taken))
     return dict(zip(labels, groups, strict=True))
+
+
+def _lighting_spread(photos: Sequence[Photo]) -> float:
+    """Photos that are all lit alike, as under a microscope, make contrast a clue that is worth keeping."""
+    if len(photos) < _LIGHTING_PHOTOS:
+        return 1.0
+    means = [photo.read().mean() + 1 for photo in photos[:: len(photos) // _LIGHTING_PHOTOS]]
+    return round(float(np.clip(np.log2(means).std() / _VARIED_LIGHTING, 0.1, 1)), 2)
 
 
 def _aspect(sizes: np.ndarray) -> float:
@@ -145,5 +183,10 @@ def _twin(photos: Sequence[Photo], label: str) -> str | None:
     if name == label.casefold():
         return None
     showing = [photo for photo in photos if objects([photo], [label])]
-    twins = [box.label for photo in showing for box in photo.boxes if box.label.casefold() == name and not box.ignore]
+    twins = [
+        box.label
+        for photo in showing
+        for box in photo.boxes
+        if box.label.casefold() == name and not box.ignore
+    ]
     return twins[0] if len(twins) > 0.75 * len(showing) else None

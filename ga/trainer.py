@@ -44,20 +44,25 @@ def train_model(
     frame = plan_frame(photos, labels, recipe)
     targets = plan_targets(photos, labels, recipe, frame)
     if recipe.evolve_codes and len(labels) * len(frame.planes) > MAX_PLANES:
-        raise ValueError(f"evolved codes allow {MAX_PLANES} planes over all labels; use fewer codes or labels")
+        raise ValueError(
+            f"evolved codes allow {MAX_PLANES} planes over all labels; use fewer codes or labels"
+        )
     journal = Journal(checkpoint, _digest(photos, recipe), resume)
     rivals = rival_groups(photos, labels)
-    sizes = [box.width for box in objects(photos, labels)]
-    # Users scan for sizes like those they labelled, and the loosest setting should work there too.
-    usual_size = recipe.min_size or int(np.clip(np.percentile(sizes, 5), frame.min_size, 2.5 * frame.min_size))
 
     steps = 2 + recipe.rounds + recipe.evolve_codes * _CODE_SEARCHES * (1 + _ROUNDS_AFTER_CODES)
     done = iter(range(steps + 1))
     progress("reading images", next(done), steps)
     training, validation = (tile_crops(part, threads) for part in split_photos(photos, labels))
     scenes = Scenes(training + builtin_backgrounds(_GENERATED_BACKGROUNDS, seed=1), _CACHE_BYTES)
-    scarce = len(validation) < 200 and sum(photo.read().size for photo in validation[:50]) * max(len(validation) / 50, 1) < _FEW_VALIDATION_PIXELS
-    held_out = Scenes(validation + builtin_backgrounds(_GENERATED_BACKGROUNDS * scarce, seed=2), _CACHE_BYTES // 3)
+    scarce = (
+        len(validation) < 200
+        and sum(photo.read().size for photo in validation[:50]) * max(len(validation) / 50, 1)
+        < _FEW_VALIDATION_PIXELS
+    )
+    held_out = Scenes(
+        validation + builtin_backgrounds(_GENERATED_BACKGROUNDS * scarce, seed=2), _CACHE_BYTES // 3
+    )
     validator = Validator(held_out, targets, threads)
     run = Run(recipe, frame, scenes, backend, journal, threads, should_stop)
     trainers = [TableTrainer(run, target, number, len(targets)) for number, target in enumerate(targets)]
@@ -74,8 +79,8 @@ def train_model(
         floors = [
             validator.floor(
                 partial(lambda draft, floor: assemble(frame, [draft], [floor], _EXIT_LOSS, rivals), draft),
+                draft.lowest_floor,
                 int(np.quantile(draft.exit_plan.running[-1], 0.1)),
-                usual_size,
                 1 / len(drafts),
             )
             for draft in drafts
@@ -84,9 +89,9 @@ def train_model(
 
     for number in range(1, recipe.rounds + 1):
         each(f"round {number} of {recipe.rounds}", TableTrainer.mine_and_evolve)
-        if number == 1 and not should_stop():
+        if number == 2 and recipe.mirror is None and not should_stop():
             for trainer in trainers:
-                trainer.adopt_symmetries(held_out)
+                trainer.mirror_if_symmetric(held_out)
     progress("calibrating", next(done), steps)
     model, quality = finish()
 
@@ -103,12 +108,14 @@ def train_model(
             model, quality, evolved_codes = rival, rival_quality, True
 
     record = {
-        "recipe": {name: value for name, value in asdict(replace(recipe, labels=labels)).items() if value is not None},
+        "recipe": {
+            name: value for name, value in asdict(replace(recipe, labels=labels)).items() if value is not None
+        },
         "photos": len(photos),
-        "objects": len(sizes),
+        "objects": len(objects(photos, labels)),
         "crops_only": all(photo.crop for photo in photos),
         "mirrored": [one.target.label for one in trainers if one.mirrors or one.target.flipped_sources],
-        "rotated": [one.target.label for one in trainers if one.rotates],
+        "augment": frame.augment,
         "evolved_codes": evolved_codes,
         "generations": sum(trainer.generations for trainer in trainers),
         "stopped_early": should_stop(),

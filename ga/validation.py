@@ -38,7 +38,10 @@ class Quality(NamedTuple):
     mean_recall: float  # over 0.01 to 1 false boxes a frame, for comparing models
 
     def figures(self) -> dict[str, float | None]:
-        return {name: float(f"{value:.4g}") if isinstance(value, float) else value for name, value in self._asdict().items()}
+        return {
+            name: float(f"{value:.4g}") if isinstance(value, float) else value
+            for name, value in self._asdict().items()
+        }
 
 
 class Validator:
@@ -47,47 +50,62 @@ class Validator:
         self._targets = {label: one for one in targets for label in (one.label, one.mirrored_label) if label}
         self._order = np.random.RandomState(0).permutation(len(scenes)).tolist()
 
-    def floor(self, model_with: Callable[[int], Model], highest: int, min_size: int, share: float) -> int:
-        """Return the highest floor at which objects from `min_size` up give their share of the loosest setting."""
-        low, high = 0, highest
+    def floor(self, model_with: Callable[[int], Model], lowest: int, highest: int, share: float) -> int:
+        """Return the highest floor in a range at which a table gives its share of the loosest setting."""
+        low, high = min(lowest, highest), highest
         while low < high:
             floor = (low + high + 1) // 2
             model = model_with(floor)
-            scans = self._scan(model, min_size, _FLOOR_PIXELS)
-            false = sum(len(self._false(model, scan, group_hits(model, scan.levels, scan.hits))) for scan in scans)
-            # A floor so low that hits overflow merges false boxes instead of adding any.
-            crowded = np.mean([len(s.hits) == hit_capacity(self._scenes.grey(s.photo).shape) for s in scans]) > 0.5
-            if crowded or false >= share * _LOOSEST_FALSE_ALARMS * _frames(model, scans, min_size):
+            scans = self._scan(model, _FLOOR_PIXELS)
+            false = sum(
+                len(self._false(model, scan, group_hits(model, scan.levels, scan.hits))) for scan in scans
+            )
+            if false >= share * _LOOSEST_FALSE_ALARMS * _frames(model, scans):
                 low = floor
             else:
                 high = floor - 1
         return low
 
     def calibrate(self, model: Model) -> tuple[Model, Quality]:
-        scans = self._scan(model, model.min_size, _MOST_PIXELS)
+        scans = self._scan(model, _MOST_PIXELS)
         probes = sum(probe_count(scan.levels) for scan in scans)
         groups = [group_hits(model, scan.levels, scan.hits) for scan in scans]
         false = {span: self._false_in_spans(model, scans, span) for span in _NARROW_SPANS}
-        false[_WIDE_SPAN] = np.concatenate([self._false(model, *both) for both in zip(scans, groups, strict=True)])
-        levels = np.array([(object_size(model, one), one.columns * one.rows) for scan in scans for one in scan.levels])
-        curves = [curve for span, boxes in false.items() for curve in fit_curves(span, boxes, levels.reshape(-1, 2), model.min_size)]
+        false[_WIDE_SPAN] = np.concatenate(
+            [self._false(model, *both) for both in zip(scans, groups, strict=True)]
+        )
+        levels = np.array(
+            [(object_size(model, one), one.columns * one.rows) for scan in scans for one in scan.levels]
+        )
+        curves = [
+            curve
+            for span, boxes in false.items()
+            for curve in fit_curves(span, boxes, levels.reshape(-1, 2), model.min_size)
+        ]
         model = replace(model, calibration=Calibration(tuple(curves)))
 
         found = np.concatenate(
-            [self._best_on_objects(model, s, _boxes(g), g.tables, g.scores) for s, g in zip(scans, groups, strict=True)]
+            [
+                self._best_on_objects(model, s, _boxes(g), g.tables, g.scores)
+                for s, g in zip(scans, groups, strict=True)
+            ]
         )
         if len(found) == 0:
             return model, Quality(0, None, None, 0.0)
         rates = (DEFAULT_FALSE_ALARMS, *np.geomspace(0.01, 1, 9).tolist())
-        recalls = [float(np.mean(found >= threshold_for(model, rate, (model.min_size, MAX_SIDE)))) for rate in rates]
-        return model, Quality(len(found), recalls[0], self._false_acceptance(model, scans, probes), float(np.mean(recalls[1:])))
+        recalls = [
+            float(np.mean(found >= threshold_for(model, rate, (model.min_size, MAX_SIDE)))) for rate in rates
+        ]
+        return model, Quality(
+            len(found), recalls[0], self._false_acceptance(model, scans, probes), float(np.mean(recalls[1:]))
+        )
 
-    def _scan(self, model: Model, min_size: int, most_pixels: float) -> list[_Scan]:
+    def _scan(self, model: Model, most_pixels: float) -> list[_Scan]:
         scanner, scans = Scanner(model), list[_Scan]()
 
         def scan(photo: int) -> tuple[_Scan, int]:
             grey = self._scenes.grey(photo)
-            levels = scanner.levels(grey.shape, (min_size, MAX_SIDE))
+            levels = scanner.levels(grey.shape, (model.min_size, MAX_SIDE))
             return _Scan(photo, levels, scanner.hits(grey, levels, hit_capacity(grey.shape))), grey.size
 
         while most_pixels > 0 and len(scans) < len(self._order):
@@ -100,7 +118,9 @@ class Validator:
         truth, result = self._scenes.photos[scan.photo].boxes, np.ones(len(boxes), bool)
         for table, label in enumerate(model.labels if truth else ()):
             labels, own = self._targets[label].no_negatives, tables == table
-            result[own] = is_background(boxes[own], centred(truth, labels, False), centred(truth, labels, True))
+            result[own] = is_background(
+                boxes[own], centred(truth, labels, False), centred(truth, labels, True)
+            )
         return result
 
     def _false(self, model: Model, scan: _Scan, groups: Groups) -> np.ndarray:
@@ -127,7 +147,9 @@ class Validator:
             own = np.array([self._targets[label] is target for label in model.labels])[tables]
             labels = (*target.sources, target.mirrored_label or "")
             truth = centred(self._scenes.photos[scan.photo].boxes, labels, False)
-            best.append((on_target(boxes[own], truth, FOUND_WITHIN) * scores[own, None]).max(axis=0, initial=0))
+            best.append(
+                (on_target(boxes[own], truth, FOUND_WITHIN) * scores[own, None]).max(axis=0, initial=0)
+            )
         return np.concatenate(best)
 
     def _false_acceptance(self, model: Model, scans: list[_Scan], probes: int) -> float | None:
@@ -145,7 +167,7 @@ def _boxes(groups: Groups) -> np.ndarray:
     return np.column_stack([groups.centres / SUBPIXELS, groups.boxes[:, 2:]])
 
 
-def _frames(model: Model, scans: list[_Scan], min_size: int) -> float:
+def _frames(model: Model, scans: list[_Scan]) -> float:
     """How many reference frames hold as many probes as these scans."""
-    reference = probe_count(plan_levels(model, REFERENCE_FRAME, (min_size, MAX_SIDE)))
+    reference = probe_count(plan_levels(model, REFERENCE_FRAME, (model.min_size, MAX_SIDE)))
     return sum(probe_count(scan.levels) for scan in scans) / max(reference, 1)

@@ -2,11 +2,21 @@
 
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
+
+
+class _QuickCache(FunctionCache):
+    """Loads an entry without first readying numba's compiler, which imports SciPy and takes 0.3 s."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 @cache
@@ -22,7 +32,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """
     function.__qualname__ += f"_{_checksum(Path(__file__).parent):08x}"
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-    try:
-        return numba.jit(cache=True, **options)(function)
-    except RuntimeError:  # no folder is writable
-        return numba.jit(**options)(function)
+    dispatcher = numba.jit(**options)(function)
+    with suppress(RuntimeError):  # no folder is writable
+        dispatcher._cache = _QuickCache(function)
+    return dispatcher

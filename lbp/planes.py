@@ -47,12 +47,16 @@ _CROSS = ((0, -1), (1, 0), (0, 1), (-1, 0))
 _DIAGONALS = ((1, -1), (1, 1), (-1, 1), (-1, -1))
 
 
-def _darker(around: Iterable[tuple[int, int]], threshold: int, distance: int = 1, smooth: bool = False) -> Plane:
+def _darker(
+    around: Iterable[tuple[int, int]], threshold: int, distance: int = 1, smooth: bool = False
+) -> Plane:
     """The cell is darker than each of its neighbours."""
     return Plane(tuple(Comparison(x * distance, y * distance, 0, 0, threshold) for x, y in around), smooth)
 
 
-def _brighter(around: Iterable[tuple[int, int]], threshold: int, distance: int = 1, smooth: bool = False) -> Plane:
+def _brighter(
+    around: Iterable[tuple[int, int]], threshold: int, distance: int = 1, smooth: bool = False
+) -> Plane:
     return Plane(tuple(Comparison(0, 0, x * distance, y * distance, threshold) for x, y in around), smooth)
 
 

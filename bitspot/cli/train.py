@@ -44,8 +44,12 @@ def train(
     merge: Annotated[str | None, _table("Train one table, with this name, for all the labels.")] = None,
     cells: Annotated[int | None, _table("Make a sparse table with this many cells.")] = None,
     block: Annotated[int | None, _table("The side of a sparse table's blocks.")] = None,
-    mirror: Annotated[bool | None, _search("Train on mirror images. Default: if the object looks alike.")] = None,
-    rotate: Annotated[bool | None, _search("Train at every angle. Default: if the object looks alike.")] = None,
+    mirror: Annotated[
+        bool | None, _search("Train on mirror images. Default: if the object looks alike.")
+    ] = None,
+    augment: Annotated[
+        float | None, _search("Simulated light and camera faults, 0 to 1. Default: from the photos.")
+    ] = None,
     seed: Annotated[int, _search("The same seed gives the same bytes.")] = 0,
     generations: Annotated[int | None, _search("The most generations in a mining round.")] = None,
     rounds: Annotated[int | None, _search("Mining rounds.")] = None,
@@ -73,7 +77,9 @@ def train(
         for note in dataset.notes:
             messages.print(note)
         if dataset.problems:
-            messages.print(f"Problems in the labels: {len(dataset.problems)}; `bitspot data` lists them.", style="yellow")
+            messages.print(
+                f"Problems in the labels: {len(dataset.problems)}; `bitspot data` lists them.", style="yellow"
+            )
     settings: dict[str, Any] = {
         "labels": label,
         "context": context,
@@ -100,7 +106,7 @@ def train(
             codes=codes,
             evolve_codes=evolve_codes,
             mirror=mirror,
-            rotate=rotate,
+            augment=augment,
             seed=seed,
             backend=backend,
             threads=threads,

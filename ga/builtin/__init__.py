@@ -37,7 +37,9 @@ def _boxes(x: float, y: float, distance: float) -> tuple[Box, ...]:
     return face_boxes((x + distance / 2, y), (x - distance / 2, y))
 
 
-def face_scene(shape: tuple[int, int], faces: tuple[tuple[float, float, float], ...], seed: tuple[int, ...]) -> np.ndarray:
+def face_scene(
+    shape: tuple[int, int], faces: tuple[tuple[float, float, float], ...], seed: tuple[int, ...]
+) -> np.ndarray:
     """Draw faces, each given as the point between its eyes and their distance, on a background."""
     rng = np.random.default_rng(seed)
     scene = dead_leaves(shape, rng)
@@ -45,6 +47,8 @@ def face_scene(shape: tuple[int, int], faces: tuple[tuple[float, float, float], 
         scale = distance / EYE_DISTANCE
         shift = np.array([x, y]) - 0.5 - scale * (np.array(EYES_MIDDLE) - 0.5)
         warp = np.column_stack([scale * np.eye(2), shift])
-        face, opacity = (cv2.warpAffine(layer, warp, shape[::-1], flags=cv2.INTER_LINEAR) for layer in random_face(rng))
+        face, opacity = (
+            cv2.warpAffine(layer, warp, shape[::-1], flags=cv2.INTER_LINEAR) for layer in random_face(rng)
+        )
         scene += opacity * (face - scene)
     return scene.clip(0, 255).astype(np.uint8)

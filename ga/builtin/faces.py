@@ -19,7 +19,11 @@ COEFFICIENT_UNIT = 1 / 1024  # grey levels for each step of a stored component
 @cache
 def _model() -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     with np.load(MODEL_PATH) as model:
-        mean, components, deviations = model["mean"], model["components"].astype(np.float32), model["deviations"]
+        mean, components, deviations = (
+            model["mean"],
+            model["components"].astype(np.float32),
+            model["deviations"],
+        )
     x, y = np.linspace(-1, 1, WIDTH), np.linspace(-1, 1, HEIGHT)[:, None]
     opacity = np.clip((1 - (x**4 + y**4) ** 0.25) * 7, 0, 1).astype(np.float32)
     return mean, components, deviations, opacity

@@ -60,10 +60,15 @@ def cross_planes(mother: Plane, father: Plane, rng: np.random.Generator) -> Plan
 
 
 class CodeSearch:
-    def __init__(self, pool: Pool, reach: int, search: Search, rng: np.random.Generator, threads: int) -> None:
+    def __init__(
+        self, pool: Pool, reach: int, search: Search, rng: np.random.Generator, threads: int
+    ) -> None:
         self._reach, self._rng, self._threads = reach, rng, threads
         self._search = replace(search, sparsity=None, guided=True)
-        drawn = [patches[rng.integers(len(patches), size=2 * min(_SAMPLES, len(patches)))] for patches in (pool.positives, pool.negatives)]
+        drawn = [
+            patches[rng.integers(len(patches), size=2 * min(_SAMPLES, len(patches)))]
+            for patches in (pool.positives, pool.negatives)
+        ]
         self._halves = [[np.ascontiguousarray(patches[first::2]) for patches in drawn] for first in (0, 1)]
 
     def improve(
@@ -77,11 +82,18 @@ class CodeSearch:
         return planes, table
 
     def _evolve_plane(
-        self, planes: tuple[Plane, ...], table: Individual, slot: int, generations: int, should_stop: Callable[[], bool]
+        self,
+        planes: tuple[Plane, ...],
+        table: Individual,
+        slot: int,
+        generations: int,
+        should_stop: Callable[[], bool],
     ) -> _Candidate:
         rng, size = self._rng, len(table.words) // len(planes)
         free = np.arange(slot * size, (slot + 1) * size)
-        blank = table.child(np.where(np.arange(len(table.words)) // size == slot, 0, table.words).astype(np.uint16))
+        blank = table.child(
+            np.where(np.arange(len(table.words)) // size == slot, 0, table.words).astype(np.uint16)
+        )
         loss = Loss(len(table.words), self._search.slope)
 
         def evaluate(plane: Plane) -> _Candidate:
@@ -98,7 +110,9 @@ class CodeSearch:
             if should_stop():
                 break
             parents = [one.plane for one in population]
-            bred = [mutate_plane(cross_planes(parents[0], parents[-1], rng), rng) for _ in range(4 * _CHILDREN)]
+            bred = [
+                mutate_plane(cross_planes(parents[0], parents[-1], rng), rng) for _ in range(4 * _CHILDREN)
+            ]
             children = [plane for plane in dict.fromkeys(bred) if plane not in tried][:_CHILDREN]
             tried.update(children)
             population = tools.selBest(population + thread_map(evaluate, children, self._threads), _PARENTS)

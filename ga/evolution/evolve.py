@@ -35,7 +35,12 @@ def counted(samples: Samples, search: Search, rng: np.random.Generator) -> Indiv
 
 class Evolution:
     def __init__(
-        self, start: Individual, samples: Samples, search: Search, rng: np.random.Generator, free: np.ndarray | None = None
+        self,
+        start: Individual,
+        samples: Samples,
+        search: Search,
+        rng: np.random.Generator,
+        free: np.ndarray | None = None,
     ) -> None:
         """Only the `free` cells mutate; by default, all."""
         self._samples, self._search, self._rng = samples, search, rng
@@ -63,7 +68,10 @@ class Evolution:
         """Evolve for at most this many generations; fewer if the loss stalls."""
         patience = 30 + 4 * len(self._free) // _GUIDED_CELLS if self._search.guided else generations
         for _ in range(generations):
-            stalled = len(self.logbook) > patience and self.logbook[-1]["loss"] > 0.999 * self.logbook[-patience]["loss"]
+            stalled = (
+                len(self.logbook) > patience
+                and self.logbook[-1]["loss"] > 0.999 * self.logbook[-patience]["loss"]
+            )
             if stalled or should_stop():
                 break
             self._breed()
@@ -92,7 +100,9 @@ class Evolution:
             if len(children) % 2:
                 children.append(self._toolbox.mutate(leader, cells))
             else:
-                children.append(self._toolbox.mate(leader, self._population[rng.integers(len(self._population))]))
+                children.append(
+                    self._toolbox.mate(leader, self._population[rng.integers(len(self._population))])
+                )
         self._admit(children)
         if sizes:
             winner = max(range(len(sizes)), key=lambda index: guided[index].fitness)

@@ -14,7 +14,9 @@ class Loss:
     def __init__(self, cells: int, slope: float) -> None:
         """`slope` is the log-odds that one vote is worth."""
         self.slope = slope
-        self._softplus = np.logaddexp(0, np.arange(-_FINE * (cells + 1), _FINE * (cells + 1) + 1) * slope / _FINE)
+        self._softplus = np.logaddexp(
+            0, np.arange(-_FINE * (cells + 1), _FINE * (cells + 1) + 1) * slope / _FINE
+        )
 
     def __call__(self, histograms: np.ndarray) -> np.ndarray:
         """For (n, 2, cells + 1) histograms, return (n, 2): the mean loss and the best threshold."""
@@ -44,7 +46,9 @@ def _minimise(histograms: np.ndarray, softplus: np.ndarray, result: np.ndarray) 
         left, right = np.int64(0), _FINE * (counts.shape[1] - 1)
         while left < right:  # the loss is convex in the threshold
             middle = (left + right) // 2
-            if _loss_at(counts, low, high, softplus, middle) <= _loss_at(counts, low, high, softplus, middle + 1):
+            if _loss_at(counts, low, high, softplus, middle) <= _loss_at(
+                counts, low, high, softplus, middle + 1
+            ):
                 right = middle
             else:
                 left = middle + 1

@@ -44,14 +44,18 @@ def counting_guide(samples: Samples, slope: float) -> Guide:
     return _guide(samples, weights, np.arange(samples.cells), slope)
 
 
-def loss_guide(samples: Samples, scores: np.ndarray, threshold: float, slope: float, cells: np.ndarray) -> Guide:
+def loss_guide(
+    samples: Samples, scores: np.ndarray, threshold: float, slope: float, cells: np.ndarray
+) -> Guide:
     """Weigh each sample by the slope of its loss."""
     weights = padded(len(scores))
     margins = slope * (np.arange(samples.cells + 1) - threshold)
     for sign, part, out in zip((1, -1), samples.by_class(scores), samples.by_class(weights), strict=True):
         log_slopes = -np.logaddexp(0, sign * margins)
         steepest = log_slopes[part.min() if sign > 0 else part.max()]
-        _round_evenly(part, (np.exp(np.minimum(log_slopes - steepest, 0)) * MAX_WEIGHT * 65536).astype(np.int64), out)
+        _round_evenly(
+            part, (np.exp(np.minimum(log_slopes - steepest, 0)) * MAX_WEIGHT * 65536).astype(np.int64), out
+        )
     return _guide(samples, weights, cells, slope)
 
 

@@ -22,12 +22,16 @@ class Sparsity:
 
     def thin_out(self, dense: Individual, guide: Guide, rng: np.random.Generator) -> Individual:
         """Keep blocks with chances that follow their worth: the very best would all say the same thing."""
-        worth = np.maximum(guide.word_gains(dense.words, 1), 0)[self.cells_of(self._aligned)].sum(axis=1) + 1e-9
+        worth = (
+            np.maximum(guide.word_gains(dense.words, 1), 0)[self.cells_of(self._aligned)].sum(axis=1) + 1e-9
+        )
         blocks = rng.choice(self._aligned, self.budget, replace=False, p=worth / worth.sum())
         used = np.isin(np.arange(len(dense.words)), self.cells_of(blocks))
         return dense.child(dense.words * used, used=used, blocks=tuple(blocks.tolist()))
 
-    def propose(self, parent: Individual, cells: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    def propose(
+        self, parent: Individual, cells: int, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Choose some of the table's blocks, and as many places that they could move to; `cells` in all."""
         count = min(max(cells // (2 * len(self._offsets)), 1), self.budget)
         old = rng.choice(np.array(parent.blocks), count, replace=False)
@@ -44,7 +48,10 @@ class Sparsity:
         gains = np.zeros((2, len(fresh)))
         gains[:, guide.cells] = [guide.word_gains(fresh[guide.cells], sign) for sign in (-1, 1)]
         if self._side == 1:
-            old, new = old[np.argsort(-gains[0, old], kind="stable")], new[np.argsort(-gains[1, new], kind="stable")]
+            old, new = (
+                old[np.argsort(-gains[0, old], kind="stable")],
+                new[np.argsort(-gains[1, new], kind="stable")],
+            )
         children: list[Individual] = []
         for source, target in zip(old.tolist(), new.tolist(), strict=True):
             base = children[-1] if children and self._side == 1 else parent
@@ -53,7 +60,9 @@ class Sparsity:
             if not used[target + self._offsets].any():
                 used[target + self._offsets] = True
                 blocks = tuple(target if block == source else block for block in base.blocks)
-                children.append(base.child(np.where(parent.used, parent.words, fresh) * used, used=used, blocks=blocks))
+                children.append(
+                    base.child(np.where(parent.used, parent.words, fresh) * used, used=used, blocks=blocks)
+                )
             if len(children) == 4:
                 break
         return children

@@ -6,10 +6,11 @@ from lbp.jit import kernel
 
 NOISE = np.random.RandomState(0).standard_normal(1 << 17).astype(np.float32)
 _BLUR, _GAMMA, _GAIN, _HAZE, _SLOPE_X, _SLOPE_Y, _NOISE, _NOISE_START = range(8)
+_HARMLESS = np.array([-0.15, 0, 1, 0, 0, 0, 0])  # the slight sharpening undoes the blur of warping
 
 
-def draw_conditions(count: int, rng: np.random.Generator) -> np.ndarray:
-    """Return one row of settings for `degrade` a picture. Most are mild, and some are harsh."""
+def draw_conditions(count: int, strength: float, rng: np.random.Generator) -> np.ndarray:
+    """Return one row of settings for `degrade` a picture. At `strength` 1, some are harsh."""
 
     def sometimes(chance: float, low: float, high: float) -> np.ndarray:
         return (rng.random(count) < chance) * rng.uniform(low, high, count)
@@ -23,16 +24,21 @@ def draw_conditions(count: int, rng: np.random.Generator) -> np.ndarray:
         sometimes(0.4, -0.8, 0.8),
         sometimes(0.4, -0.6, 0.6),
         rng.uniform(0, 1.5, count) + sometimes(0.25, 0, 8),
-        rng.integers(1 << 16, size=count),
     )
-    return np.column_stack(columns).astype(np.float32)
+    conditions = _HARMLESS + strength * (np.column_stack(columns) - _HARMLESS)
+    return np.column_stack([conditions, rng.integers(1 << 16, size=count)]).astype(np.float32)
 
 
 @kernel
 def _blur(image: np.ndarray, spare: np.ndarray, width: int, size: int, variance: float) -> None:
     side, middle = np.float32(variance / 2), np.float32(1 - variance)
     for source, target, step in ((image, spare, np.int64(1)), (spare, image, width)):
-        before, here, after, out = source[:size], source[step:size], source[2 * step : size], target[step:size]
+        before, here, after, out = (
+            source[:size],
+            source[step:size],
+            source[2 * step : size],
+            target[step:size],
+        )
         for i in range(len(after)):
             out[i] = side * (before[i] + after[i]) + middle * here[i]
         for i in range(min(step, size)):
@@ -41,7 +47,12 @@ def _blur(image: np.ndarray, spare: np.ndarray, width: int, size: int, variance:
 
 @kernel
 def degrade(
-    image: np.ndarray, spare: np.ndarray, shape: tuple[int, int], conditions: np.ndarray, noise: np.ndarray, out: np.ndarray
+    image: np.ndarray,
+    spare: np.ndarray,
+    shape: tuple[int, int],
+    conditions: np.ndarray,
+    noise: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     """Turn a flat float32 image, which is overwritten, into flat uint8 pixels. Rows have at most 65,536 pixels."""
     height, width = shape
@@ -49,7 +60,12 @@ def degrade(
     for _ in range(passes):
         _blur(image, spare, width, height * width, conditions[_BLUR] / passes)
     # A parabola stands in for the gamma curve, so that the loop vectorises.
-    bend, gain, haze, sigma = conditions[_GAMMA] / np.float32(255), conditions[_GAIN], conditions[_HAZE], conditions[_NOISE]
+    bend, gain, haze, sigma = (
+        conditions[_GAMMA] / np.float32(255),
+        conditions[_GAIN],
+        conditions[_HAZE],
+        conditions[_NOISE],
+    )
     across = np.float32(conditions[_SLOPE_X] / width)
     for y in range(height):
         light = np.float32(1 - conditions[_SLOPE_X] / 2 + conditions[_SLOPE_Y] * (y / height - 0.5))
@@ -61,7 +77,7 @@ def degrade(
             target[x] = np.int32(min(max(value + np.float32(0.5), np.float32(0)), np.float32(255)))
 
 
-def degraded(grey: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def degraded(grey: np.ndarray, strength: float, rng: np.random.Generator) -> np.ndarray:
     image, out = grey.astype(np.float32).ravel(), np.empty(grey.size, np.uint8)
-    degrade(image, np.empty_like(image), grey.shape, draw_conditions(1, rng)[0], NOISE, out)
+    degrade(image, np.empty_like(image), grey.shape, draw_conditions(1, strength, rng)[0], NOISE, out)
     return out.reshape(grey.shape)

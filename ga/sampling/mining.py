@@ -24,6 +24,7 @@ _VIEW_OVERHEAD = 20_000  # a view costs about as much as this many probes, howev
 _HITS_A_VIEW = 1500
 _RANDOM_A_VIEW = 64
 _MINED_A_VIEW = 12
+_WRONG_SIZE = 1.5  # a window on an object is a negative when it is this much too large or small
 _ENLARGED_SHARE, _CLEAN_SHARE = 0.4, 0.3  # of views
 
 
@@ -70,18 +71,24 @@ class Miner:
             levels = plan_levels(model, view.grey.shape, (view.min_size, MAX_SIDE))
             if not levels or len((hits := find(view.grey, levels, rng)).level) == 0:
                 return np.empty((0, height, width), np.uint8), probe_count(levels)
-            false = np.flatnonzero(is_background(hit_boxes(model, levels, hits), view.truth, view.ignored))
+            false = np.flatnonzero(
+                is_background(hit_boxes(model, levels, hits), view.truth, view.ignored, _WRONG_SIZE)
+            )
             # The best few are often one spot, so lower ranks get a chance too.
             lots = np.arange(1, len(false) + 1) ** 2 * rng.exponential(size=len(false))
             chosen = false[np.argsort(lots)[:per_view]]
-            corners = np.column_stack([hits.column[chosen], hits.row[chosen]]) - model.overhang - self._frame.reach
+            corners = (
+                np.column_stack([hits.column[chosen], hits.row[chosen]]) - model.overhang - self._frame.reach
+            )
             places = np.column_stack([np.array(levels)[hits.level[chosen], :2], corners])
             return cut_patches(octaves_for(view.grey, levels), places, width, height), probe_count(levels)
 
         found: list[np.ndarray] = []
         most_views = max(_VIEWS_A_PHOTO * len(order), _FEWEST_VIEWS)
         while not found or (count > 0 and probes > 0 and len(found) < most_views and not should_stop()):
-            for patches, tried in thread_map(visit, range(len(found), len(found) + _VIEWS_A_BATCH), self._threads):
+            for patches, tried in thread_map(
+                visit, range(len(found), len(found) + _VIEWS_A_BATCH), self._threads
+            ):
                 found.append(patches)
                 count, probes = count - len(patches), probes - tried - _VIEW_OVERHEAD
         return np.concatenate(found)
@@ -102,17 +109,25 @@ class Miner:
         corner = rng.integers(whole - size + 1)
         view = level_pixels(grey, ratio << octave, (*corner.tolist(), *size.tolist()))
         truth, ignored = (
-            centred(boxes, self._target.no_negatives, ignore) / scale - (*corner, 0, 0) for ignore in (False, True)
+            centred(boxes, self._target.no_negatives, ignore) / scale - (*corner, 0, 0)
+            for ignore in (False, True)
         )
         if rng.random() < 0.5:
             view = view[:, ::-1]
             truth[:, 0], ignored[:, 0] = size[0] - truth[:, 0], size[0] - ignored[:, 0]
         min_size = min(math.ceil(max(cell / scale, 0.5) * box_cells), MAX_SIDE)
-        return _View(view if rng.random() < _CLEAN_SHARE else degraded(view, rng), min_size, truth, ignored)
+        return _View(
+            view if rng.random() < _CLEAN_SHARE else degraded(view, self._frame.augment, rng),
+            min_size,
+            truth,
+            ignored,
+        )
 
 
 def _random_windows(grey: np.ndarray, levels: tuple[Level, ...], rng: np.random.Generator) -> HitFields:
     _, _, columns, rows = np.array(levels).T
-    level = np.searchsorted(np.cumsum(columns * rows), rng.integers(probe_count(levels), size=_RANDOM_A_VIEW), "right")
+    level = np.searchsorted(
+        np.cumsum(columns * rows), rng.integers(probe_count(levels), size=_RANDOM_A_VIEW), "right"
+    )
     zeros = np.zeros_like(level)
     return HitFields(zeros, level, rng.integers(rows[level]), rng.integers(columns[level]), zeros)

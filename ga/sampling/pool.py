@@ -35,7 +35,9 @@ class Pool:
     Replacing the easiest instead would select against what the table does well, and each round would undo the last.
     """
 
-    def __init__(self, positives: np.ndarray, negatives: np.ndarray, capacity: int, reach: int, threads: int) -> None:
+    def __init__(
+        self, positives: np.ndarray, negatives: np.ndarray, capacity: int, reach: int, threads: int
+    ) -> None:
         """`capacity` counts the patches of each class."""
         self.positives, self.negatives = positives, negatives
         self._capacity, self._reach, self._threads = capacity, reach, threads
@@ -44,7 +46,9 @@ class Pool:
         self.positives = np.concatenate([self.positives, positives])[-self._capacity :]
         self.negatives = np.concatenate([self.negatives, negatives])
         if len(self.negatives) > self._capacity:
-            self.negatives = self.negatives[np.sort(rng.choice(len(self.negatives), self._capacity, replace=False))]
+            self.negatives = self.negatives[
+                np.sort(rng.choice(len(self.negatives), self._capacity, replace=False))
+            ]
 
     def samples(self, planes: Sequence[Plane]) -> Samples:
         return encode_samples(self.positives, self.negatives, planes, self._reach, self._threads)

@@ -30,7 +30,11 @@ class Positives:
         self._frame, self._threads = frame, threads
         self._side = math.ceil(_FINEST * math.hypot(*frame.patch))
         objects = [
-            [box for box in photo.boxes if not box.ignore and box.label in target.sources + target.flipped_sources]
+            [
+                box
+                for box in photo.boxes
+                if not box.ignore and box.label in target.sources + target.flipped_sources
+            ]
             for photo in scenes.photos
         ]
         keep_every = math.ceil(sum(map(len, objects)) * self._side**2 / _CUTOUT_BYTES) or 1
@@ -40,7 +44,9 @@ class Positives:
             grey, places, poses = scenes.grey(index), [], []
             for box in objects[index]:
                 cell = target.cell_size(box)
-                octave = min(max(math.floor(math.log2(cell / _COARSEST)), 0), min(grey.shape).bit_length() - 1)
+                octave = min(
+                    max(math.floor(math.log2(cell / _COARSEST)), 0), min(grey.shape).bit_length() - 1
+                )
                 x, y = (box.x + box.width / 2) / 2**octave, (box.y + box.height / 2) / 2**octave
                 left, top = round(x) - self._side // 2, round(y) - self._side // 2
                 places.append((octave, ONE, left, top))
@@ -48,14 +54,16 @@ class Positives:
             octaves = build_octaves(grey, max(place[0] for place in places) + 1)
             return cut_patches(octaves, np.array(places), self._side, self._side), np.array(poses)
 
-        parts = thread_map(cut, chosen, threads) or [(np.empty((0, self._side, self._side), np.uint8), np.empty((0, 4)))]
+        parts = thread_map(cut, chosen, threads) or [
+            (np.empty((0, self._side, self._side), np.uint8), np.empty((0, 4)))
+        ]
         self._cutouts, self._poses = (np.concatenate(column) for column in zip(*parts, strict=True))
 
     def __len__(self) -> int:
         return len(self._poses)
 
-    def synthesise(self, count: int, seed: Sequence[int], flip_chance: float = 0, spin: bool = False) -> np.ndarray:
-        """Return (count, height, width) patches. A seed gives the same jitter whatever the last two arguments."""
+    def synthesise(self, count: int, seed: Sequence[int], flip_chance: float = 0) -> np.ndarray:
+        """Return (count, height, width) patches. A seed gives the same jitter whatever the chance of a flip."""
         width, height = self._frame.patch
         patches = np.empty((count, height, width), np.uint8)
 
@@ -63,17 +71,25 @@ class Positives:
             rng = np.random.default_rng([*seed, first])
             batch = padded((min(_BATCH, count - first), height, width))
             sources = rng.integers(len(self), size=len(batch))
-            ratios, warps = self._draw_warps(self._poses[sources], rng, flip_chance, spin)
+            ratios, warps = self._draw_warps(self._poses[sources], rng, flip_chance)
             canvas = math.ceil(_MAX_RATIO * width + 1) * math.ceil(_MAX_RATIO * height + 1)
             buffers = (np.empty(canvas, np.float32), np.empty(canvas, np.float32), padded(canvas))
-            settings = (sources, ratios, warps, _draw_marks(len(batch), rng), draw_conditions(len(batch), rng))
+            settings = (
+                sources,
+                ratios,
+                warps,
+                _draw_marks(len(batch), self._frame.augment, rng),
+                draw_conditions(len(batch), self._frame.augment, rng),
+            )
             _render(self._cutouts, settings, NOISE, buffers, new_scratch(), batch)
             patches[first : first + len(batch)] = batch
 
         thread_map(fill, range(0, count, _BATCH), self._threads)
         return patches
 
-    def _draw_warps(self, poses: np.ndarray, rng: np.random.Generator, flip_chance: float, spin: bool) -> tuple[np.ndarray, np.ndarray]:
+    def _draw_warps(
+        self, poses: np.ndarray, rng: np.random.Generator, flip_chance: float
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Return each sample's pyramid ratio, and the affine map from its canvas to its cut-out."""
         count, (width, height) = len(poses), self._frame.patch
         ratios = (rng.uniform(1, _MAX_RATIO, count) * ONE).astype(np.int64)
@@ -82,19 +98,20 @@ class Positives:
         stretch = 2 ** rng.normal(0, _STRETCH, count)
         # A long window's ends move further for the same tilt.
         tilt = np.radians(rng.normal(0, _TILT * min(width, height) / max(width, height), count))
-        tilt += spin * rng.uniform(0, 2 * np.pi, count)
         across = scale * stretch * [flip * np.cos(tilt), np.sin(tilt)]
         down = scale / stretch * [-flip * np.sin(tilt), np.cos(tilt)]
-        centre = (np.array([[width], [height]]) / 2 + rng.uniform(-_SHIFT, _SHIFT, (2, count))) * ratios / ONE - 0.5
+        centre = (
+            np.array([[width], [height]]) / 2 + rng.uniform(-_SHIFT, _SHIFT, (2, count))
+        ) * ratios / ONE - 0.5
         origin = poses[:, :2].T - 0.5 - centre[0] * across - centre[1] * down
         return ratios, np.ascontiguousarray(np.concatenate([origin, across, down]).T, np.float32)
 
 
-def _draw_marks(count: int, rng: np.random.Generator) -> np.ndarray:
+def _draw_marks(count: int, strength: float, rng: np.random.Generator) -> np.ndarray:
     """Return (count, marks, 7) soft ellipses: spots of glare, and thin lines such as wires or spectacle rims."""
     shape = (count, 4)
     is_line = np.arange(4) >= 2
-    shown = rng.random((count, 2)).repeat(2, axis=1) < _MARK_CHANCES
+    shown = rng.random((count, 2)).repeat(2, axis=1) < np.multiply(_MARK_CHANCES, strength)
     angle = np.where(is_line, rng.normal(0, 0.5, shape), rng.uniform(0, np.pi, shape))
     columns = (
         rng.normal(0.5, np.where(is_line, 0.22, 0.12), shape),
@@ -156,4 +173,12 @@ def _render(
                 _paint(marks[i, mark], width, height, image)
         degrade(image, spare, (height, width), conditions[i], noise, pixels)
         start = np.int64(0)
-        resample(pixels, (start, width, height), ratios[i], (start, start, columns, rows), patches[i], columns, scratch)
+        resample(
+            pixels,
+            (start, width, height),
+            ratios[i],
+            (start, start, columns, rows),
+            patches[i],
+            columns,
+            scratch,
+        )

@@ -77,7 +77,9 @@ def tile_crops(photos: Sequence[Photo], threads: int) -> list[Photo]:
             for index, crop in enumerate(group)
             if crop.boxes
         )
-        result.append(Photo(f"sheet of {group[0].name}", partial(_sheet, group, across, width, height), boxes))
+        result.append(
+            Photo(f"sheet of {group[0].name}", partial(_sheet, group, across, width, height), boxes)
+        )
     return result
 
 
