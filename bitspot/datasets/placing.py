@@ -68,7 +68,7 @@ def _sorted(paths: dict[str, list[Box]]) -> list[str]:
 
 
 def _frame(entry: Entry, header: Header) -> str | None:
-    """Whether a photo with an EXIF rotation was labelled "upright" or as "stored"; None if nothing shows it."""
+    """Whether an EXIF-rotated photo was labelled "upright" or as "stored"; None if nothing shows it."""
     width, height = header.width, header.height
     if entry.format == "crops":
         return "upright"

@@ -4,6 +4,7 @@ import os
 import re
 import unicodedata
 from functools import cached_property, lru_cache
+from itertools import takewhile
 
 from bitspot.images import is_image_name, list_files
 
@@ -36,7 +37,7 @@ def _key(name: str) -> str:
 
 
 def _shared(first: list[str], second: list[str]) -> int:
-    return len(os.path.commonprefix([first, second]))
+    return sum(1 for _ in takewhile(bool, map(str.__eq__, first, second)))
 
 
 class Tree:
@@ -91,7 +92,7 @@ class Tree:
         return self._by_folder_and_stem.get((_mirror(os.path.dirname(file)), _key(stem(file))), [])
 
     def find_for_sidecar(self, file: str, name: str | None) -> str:
-        """The image of a one-image label file. Renaming files leaves the name inside stale, so that is second."""
+        """The image of a one-image label file. Its own name comes first: the one inside is often stale."""
         if twins := self.twins(file):
             return self._best(twins, name or stem(file), file)
         part = self.part_of(file)

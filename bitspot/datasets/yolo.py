@@ -41,7 +41,7 @@ def read_settings(tree: Tree, chosen: str | None) -> Settings:
 def _read_yaml(file: str) -> Settings | None:
     import yaml
 
-    # Windows paths in double quotes are not valid YAML, and the base loader keeps a class called "no" as text.
+    # Windows paths in double quotes are not valid YAML. The base loader keeps a class called "no" as text.
     text = read_text(file, MAX_SETTINGS_BYTES).replace("\\", "/")
     try:
         document = yaml.load(text, yaml.BaseLoader)
