@@ -5,6 +5,7 @@ import sys
 import typer
 
 from bitspot.cli.console import complain
+from bitspot.cli.data import data
 from bitspot.cli.devices import devices
 from bitspot.cli.export import export
 from bitspot.cli.info import info
@@ -25,6 +26,7 @@ app = typer.Typer(
 app.command("train")(train)
 app.command("scan")(scan)
 app.command("info")(info)
+app.command("data")(data)
 app.command("roc")(roc)
 app.command("limits")(limits)
 app.command("export")(export)
