@@ -9,7 +9,7 @@ from bitspot.datasets.placing import place
 from bitspot.datasets.records import Dataset, Entry, Problem
 from bitspot.datasets.survey import Survey
 from bitspot.datasets.text_formats import read_image_list
-from bitspot.datasets.tree import Tree, part_named, stem
+from bitspot.datasets.tree import Tree, part_named, stem, suffix
 from bitspot.images import is_image_name, list_images, read_grey
 from ga.photos import Photo
 
@@ -105,7 +105,9 @@ def _raise_if_vital(survey: Survey, asked: list[str], purpose: str) -> None:
     for problem in survey.unreadable:
         whole = "annotations" in stem(problem.file).lower()
         part = part_named(stem(problem.file)) or (survey.tree.part_of(problem.file) if whole else "")
-        if part in wanted and not problem.file.endswith(".csv") and not survey.tree.twins(problem.file):
+        # Beside another format, a table such as train.csv may well hold something else than boxes.
+        aside = suffix(problem.file) in (".csv", ".tsv") and all(e.format != "csv" for e in survey.entries)
+        if part in wanted and not aside and not survey.tree.twins(problem.file):
             raise ValueError(str(problem))
 
 
