@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import reprlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -70,6 +71,9 @@ def label_name(value: object) -> str:
     name = " ".join(str(value).split()) if isinstance(value, str | int) else ""
     if not name:
         raise ValueError("the box has no label")
-    if len(name) > MAX_LABEL_LENGTH or not name.isprintable():
-        raise ValueError(f"the label {reprlib.repr(name)} is too long, or holds control characters")
+    if len(name) > MAX_LABEL_LENGTH:
+        raise ValueError(f"the label {reprlib.repr(name)} is longer than {MAX_LABEL_LENGTH} characters")
+    # Not `isprintable`, which refuses the joiners that Persian and emoji are spelled with.
+    if re.search(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", name):
+        raise ValueError(f"the label {reprlib.repr(name)} holds control characters")
     return name

@@ -32,8 +32,8 @@ def suffix(path: str) -> str:
 
 
 def _key(name: str) -> str:
-    # Windows ignores letter case, and macOS stores accents as separate characters.
-    return unicodedata.normalize("NFC", name).casefold()
+    # Windows ignores letter case, macOS stores accents apart, and pasted text has no-break spaces.
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def _shared(first: list[str], second: list[str]) -> int:

@@ -32,10 +32,11 @@ def test_every_format_gives_the_same_boxes(tmp_path, format, habit):
 @pytest.mark.parametrize(
     "text",
     [
-        "My boxes;;\n\nImage;Label;X;Y;Width;Height\na.png;cat;10;20;30;40\n;;;;;\nb é.JPG;dog;100,5;10;50;25",
+        "Boxes;\n\nImage;Label;X;Y;Width;Height\na.png;cat;10;20;30;40\n;;;;;\nb é.JPG;dog;100,5;10;50;25",
         'file,class,x1,y1,x2,y2\na.png,cat,10,20,40,60\nb é.JPG,dog,"100,5",10,"150,5",35',
         "path\tname\tcx\tcy\tw\th\na\tcat\t0.125\t0.4\t0.15\t0.4\nb é\tdog\t0.6275\t0.225\t0.25\t0.25",
-        "image,label,x0,y0,x1,y1,width,height\na.png,cat,10,20,40,60,30,40\nb é.JPG,dog,100.5,10,150.5,35,50,25",
+        "image,label,x0,y0,x1,y1,width,height\na.png,cat,10,20,40,60,30,40\n"
+        "b é.JPG,dog,100.5,10,150.5,35,50,25",
     ],
 )
 def test_csv_layouts(tmp_path, text):
@@ -56,6 +57,11 @@ def test_csv_layouts(tmp_path, text):
 def test_ignore_flags(tmp_path, files):
     dataset = load_dataset(write(tmp_path, files))
     assert ([box.ignore for box in dataset.photos[0].boxes], dataset.labels) == ([True], [])
+
+
+def test_joiners_in_labels_and_no_break_spaces_in_names(tmp_path):
+    write(tmp_path, {"x.csv": "image,label,x,y,w,h\nb\xa0e\u0301.jpg,a\u200cb,1,2,30,40"})
+    assert boxes_of(load_dataset(tmp_path), tmp_path) == {"b é.JPG": [("a\u200cb", 1, 2, 30, 40)]}
 
 
 def test_bioid_eyes(tmp_path):
