@@ -10,27 +10,36 @@ from lbp.nibbles import unpack
 
 _CHOSEN_ONE_BY_ONE = 96  # most windows stop within this many cells
 _CHOSEN_BY_STAGE = 512
-_LEAST_CAUTION, _MOST_CAUTION = 0.5, 3.5  # standard deviations
+_CAUTION = 3.5  # standard deviations
+_EARLY_STAGES = 4  # half of the loss is spent on these
 
 
 class ExitPlan(NamedTuple):
-    """Among objects, the running score after each stage is about linear in the final score."""
-
     order: np.ndarray
-    running: np.ndarray  # (stages, objects) scores
-    offset: np.ndarray
-    share: np.ndarray
-    spread: np.ndarray
+    running: np.ndarray  # (stages, objects): typical objects' scores after each stage
 
     def bounds(self, floor: int, loss: float) -> np.ndarray:
-        """Stop windows that lag the objects which just reach the floor, and lose at most `loss` of those above it."""
-        expected = self.offset + self.share * floor
-        above = self.running[:, self.running[-1] >= floor]
-        lags = ((expected[:, None] - above) / self.spread[:, None])[:-1].max(axis=0, initial=_LEAST_CAUTION)
-        caution = min(np.quantile(lags, 1 - loss), _MOST_CAUTION) if len(lags) > 1 / loss else _MOST_CAUTION
-        bounds = np.ceil(expected - caution * self.spread).clip(0, floor)
+        """Return bounds that stop at most `loss` of the objects that would reach the floor.
+
+        Most of the loss is spent on the early stages, where it saves the most work.
+        """
+        stages, final = len(self.running), self.running[-1]
+        # An object's running score is about linear in its final one, so one that just reaches the floor is known.
+        centred = final - final.mean()
+        share = (self.running * centred).mean(axis=1) / max(centred.var(), 1e-9)
+        residuals = self.running - share[:, None] * final
+        cautious = residuals.mean(axis=1) + share * floor - _CAUTION * residuals.std(axis=1)
+        bounds = np.ceil(cautious).clip(0, floor).astype(np.uint16)
+        alive = self.running[:, final >= floor]
+        allowed = loss * alive.shape[1] * (1 - 1 / (1 + np.arange(1, stages + 1) / _EARLY_STAGES))
+        stopped = np.zeros(alive.shape[1], bool)
+        for stage in range(stages - 1 if allowed[-1] >= 1 else 0):
+            spare = max(int(allowed[stage]) - np.count_nonzero(stopped), 0)
+            lowest = np.partition(alive[stage, ~stopped], spare)[spare]
+            bounds[stage] = min(max(bounds[stage], lowest), floor)
+            stopped |= alive[stage] < bounds[stage]
         bounds[-1] = floor
-        return bounds.astype(np.uint16)
+        return bounds
 
 
 def plan_exit(samples: Samples, words: np.ndarray, used: np.ndarray) -> ExitPlan:
@@ -44,14 +53,7 @@ def plan_exit(samples: Samples, words: np.ndarray, used: np.ndarray) -> ExitPlan
     ]
     order = _order(objects, np.ascontiguousarray(backgrounds))
     ends = np.minimum(np.arange(1, stage_count(len(cells)) + 1) * STAGE, len(cells)) - 1
-    running = np.cumsum(objects[order], axis=0)[ends].astype(np.float64)
-    scores = running[-1]
-    centred = scores - scores.mean()
-    share = (running * centred).mean(axis=1) / max(centred.var(), 1e-9)
-    offset = running.mean(axis=1) - share * scores.mean()
-    return ExitPlan(
-        cells[order], running, offset, share, (running - share[:, None] * scores).std(axis=1) + 1e-3
-    )
+    return ExitPlan(cells[order], np.cumsum(objects[order], axis=0)[ends].astype(np.float64))
 
 
 def _order(objects: np.ndarray, backgrounds: np.ndarray) -> np.ndarray:

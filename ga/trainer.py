@@ -25,7 +25,7 @@ Progress = Callable[[str, int, int], None]  # what is being done, steps done, st
 _CACHE_BYTES = 450 << 20
 _GENERATED_BACKGROUNDS = 12  # so that there are negatives even when the user's photos have none
 _FEW_VALIDATION_PIXELS = 500_000
-_EXIT_LOSS = 0.01  # the share of objects' windows that early exit may lose
+_EXIT_LOSS = 0.03  # of the objects' windows; each object has dozens, so recall loses far less
 _CODE_SEARCHES, _ROUNDS_AFTER_CODES = 8, 3
 
 
@@ -80,7 +80,7 @@ def train_model(
             validator.floor(
                 partial(lambda draft, floor: assemble(frame, [draft], [floor], _EXIT_LOSS, rivals), draft),
                 draft.lowest_floor,
-                int(np.quantile(draft.exit_plan.running[-1], 0.1)),
+                int(np.quantile(draft.exit_plan.running[-1], 0.9)),
                 1 / len(drafts),
             )
             for draft in drafts
