@@ -54,10 +54,3 @@ def time_fitness(
             raise AssertionError(f"{name} disagrees with the plain loop")
         seconds[name] = min(timeit.repeat(partial(scorer, population), number=1, repeat=repeats))
     return seconds
-
-
-if __name__ == "__main__":
-    times = time_fitness()
-    print("64 tables on 16,384 samples of 20×20")
-    for name, seconds in times.items():
-        print(f"{name:7}{seconds * 1e3:9.2f} ms {times['plain'] / seconds:6.1f}× plain")

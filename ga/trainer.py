@@ -93,16 +93,18 @@ def train_model(
             for trainer in trainers:
                 trainer.mirror_if_symmetric(held_out)
     progress("calibrating", next(done), steps)
+    stopped_early = should_stop()
     model, quality = finish()
 
     evolved_codes = False
     for _ in range(_CODE_SEARCHES * recipe.evolve_codes):
-        if should_stop():
+        if stopped_early := should_stop():
             break
         # Negatives mined against one code flatter every other, so searching and mining alternate.
         each("evolving the codes", TableTrainer.evolve_codes)
         for _ in range(_ROUNDS_AFTER_CODES):
             each("mining for the new codes", TableTrainer.mine_and_evolve)
+        stopped_early = should_stop()
         rival, rival_quality = finish()
         if rival_quality.mean_recall > quality.mean_recall:
             model, quality, evolved_codes = rival, rival_quality, True
@@ -118,7 +120,7 @@ def train_model(
         "augment": frame.augment,
         "evolved_codes": evolved_codes,
         "generations": sum(trainer.generations for trainer in trainers),
-        "stopped_early": should_stop(),
+        "stopped_early": stopped_early,
         "calibrated_on_generated": scarce,
         "validation": quality.figures(),
     }

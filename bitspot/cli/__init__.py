@@ -1,5 +1,6 @@
 """The command line. Commands import their work lazily, so that `--help` loads neither OpenCV nor numba."""
 
+import io
 import sys
 
 import typer
@@ -39,6 +40,8 @@ def _group() -> None:
 
 
 def _run(program: typer.Typer) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show
     try:
         program()
     except (ValueError, OSError) as error:

@@ -1,0 +1,26 @@
+"""Rebuild the shipped models: python -m bench.models DATA [NAME...]"""
+
+from functools import partial
+from pathlib import Path
+
+from bench.common import EYES, SIZES, face_photos, kind_of, run, run_parts
+from detectors.modelfile import SHIPPED, SUFFIX
+
+RECIPES = {
+    "eye": "--size 16 --samples 200000 --rounds 12",
+    "eye-20": "--size 20 --codes bright --samples 100000",
+    "eye-8": "--size 8 --codes bright,lbp4-diagonal,bright-wide,dark --cells 64 --samples 100000",
+    "face": "--size 14 --context 1 --mirror --samples 200000 --rounds 12",
+}
+
+
+def rebuild(name: str, data: Path) -> None:
+    kind = kind_of(name)
+    labels = EYES if kind == "eye" else ["--label", kind]
+    options = [*labels, "--min-size", SIZES[kind][0], *RECIPES[name].split()]
+    cost = run("train-ga", *face_photos(data), *options, "--out", SHIPPED / f"{name}{SUFFIX}")
+    print(f"{name}: {cost.seconds:.0f} s")
+
+
+if __name__ == "__main__":
+    run_parts(__doc__, {name: partial(rebuild, name) for name in RECIPES})

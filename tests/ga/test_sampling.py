@@ -1,0 +1,149 @@
+from functools import partial
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from detectors.scanner import Scanner
+from ga.assemble import Draft, assemble, bare_model
+from ga.builtin import builtin_photos
+from ga.builtin.faces import MODEL_PATH
+from ga.early_exit import ExitPlan
+from ga.false_alarms import fit_curves
+from ga.matching import is_background
+from ga.photos import Box, Photo
+from ga.recipe import Recipe
+from ga.sampling import camera, positives
+from ga.sampling.mining import Miner
+from ga.sampling.scenes import Scenes, split_photos, tile_crops
+from ga.targets import plan_frame, plan_targets, rival_groups
+from tests.random_models import random_planes
+
+EYES = ("left-eye", "right-eye")
+
+
+def plan(photos, labels, **settings):
+    recipe = Recipe(labels, **settings)
+    frame = plan_frame(photos, labels, recipe)
+    return frame, plan_targets(photos, labels, recipe, frame)
+
+
+def test_warping_matches_scipy():
+    cutout = np.random.default_rng(0).integers(0, 256, (40, 40), np.uint8)
+    image = np.empty(12 * 15, np.float32)
+    positives._warp(cutout, np.array([8, 5, 1.25, 0.25, -0.25, 1.5], np.float32), 15, 12, image)
+    expected = ndimage.affine_transform(cutout, [[1.5, 0.25], [-0.25, 1.25]], (5, 8), (12, 15), float, order=1)
+    assert np.array_equal(image.reshape(12, 15), expected)
+
+
+def test_camera_faults_match_the_twin():
+    grey = np.random.default_rng(0).integers(0, 256, (20, 30)).astype(np.float32)
+    conditions = np.array([0.5, 0.4, 0.7, 9, 0.3, -0.2, 2, 0], np.float32)
+    out = np.empty(grey.size, np.uint8)
+    camera.degrade(grey.flatten(), grey.flatten(), grey.shape, conditions, np.ones_like(camera.NOISE), out)
+    blurred = ndimage.convolve(grey, np.outer([1, 2, 1], [1, 2, 1]) / 16)
+    y, x = np.indices(grey.shape)
+    light = 1 + 0.3 * (x / 30 - 0.5) - 0.2 * (y / 20 - 0.5)
+    expected = (blurred + 0.4 * blurred * (1 - blurred / 255)) * 0.7 * light + 9 + 2
+    assert np.abs(out.reshape(20, 30) - expected)[1:-1, 1:-1].max() <= 0.501
+
+
+def test_positives_are_centred_on_the_box_at_the_scale_of_the_model():
+    image = np.zeros((200, 300), np.uint8)
+    image[70:110, 150:190] = 200
+    photos = [Photo("square", image.copy, (Box("square", 150, 70, 40, 40),))]
+    frame, (target,) = plan(photos, ("square",), size=(16, 16), context=2, augment=0)
+    mean = positives.Positives(Scenes(photos, 0), target, frame, 1).synthesise(2000, (0,)).mean(axis=0)
+    assert np.add(ndimage.center_of_mass(mean), 0.5) == pytest.approx(np.divide(frame.patch, 2), abs=0.05)
+    assert mean.sum() / 200 == pytest.approx(8 * 8, rel=0.04)
+
+
+def test_ignore_regions_are_never_mined():
+    image = np.full((120, 240), 40, np.uint8)
+    image[:, 120:] = 220
+    photos = [Photo("", image.copy, (Box("thing", 10, 10, 16, 16), Box("thing", 110, -50, 200, 220, ignore=True)))]
+    frame, (target,) = plan(photos, ("thing",), size=(8, 8), augment=0)
+    patches = Miner(Scenes(photos, 0), target, frame, 1).at_random(bare_model(frame, target), 2000, (0,))
+    assert len(patches) >= 2000
+    assert np.mean(patches[:, frame.reach + 4, frame.reach + 4] > 180) == 0
+
+
+def test_windows_near_an_object_are_no_background():
+    truth, none = np.array([[50.0, 50, 20, 20]]), np.empty((0, 4))
+    boxes = np.array([[55, 50, 20, 20], [60, 50, 20, 20], [50, 50, 50, 50]])
+    assert is_background(boxes, truth, none).tolist() == [False, True, True]
+
+
+def test_the_other_eye_is_no_negative_but_the_other_arrow_is():
+    _, (eye,) = plan(builtin_photos(5), ("left-eye",))
+    assert (eye.no_negatives, eye.flipped_sources, eye.mirrored_label) == (EYES, ("right-eye",), None)
+    read = partial(np.zeros, (50, 50), np.uint8)
+    signs = [Photo(side, read, (Box(f"{side}-arrow", 5, 5, 20, 20),)) for side in ("left", "right")]
+    _, (arrow,) = plan(signs, ("left-arrow",))
+    assert (arrow.no_negatives, arrow.flipped_sources) == (("left-arrow",), ())
+
+
+def test_eyes_compete_with_each_other_but_not_with_faces():
+    groups = rival_groups(builtin_photos(5), (*EYES, "face"))
+    assert groups["left-eye"] == groups["right-eye"] != groups["face"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_twin_table_scores_the_mirror_image_alike(seed):
+    rng = np.random.default_rng(seed)
+    frame, (target,) = plan(builtin_photos(2), EYES, size=(8, 6), context=1)
+    planes = (*frame.planes[:2], *random_planes(rng))
+    cells = 48 * len(planes)
+    exit_plan = ExitPlan(rng.permutation(cells), np.zeros((cells // 8, 2)))
+    draft = Draft(target, planes, rng.integers(0, 65536, cells, np.uint16), exit_plan, 0)
+    model = assemble(frame._replace(box_width=8 * 256), [draft], [1], 0.01, {})
+    assert len(model.planes) <= 2 * len(planes) - 2
+    scanner, grey = Scanner(model), rng.integers(0, 256, (30, 40), np.uint8)
+    levels = scanner.levels(grey.shape, (8, 8))
+    (plain,), (flipped,) = (scanner.score_maps(image, levels) for image in (grey, grey[:, ::-1]))
+    assert np.array_equal(plain[0], flipped[1][:, ::-1])
+
+
+@pytest.mark.parametrize("loss", [0.01, 0.05])
+def test_early_exit_loses_no_more_than_it_may_and_stops_backgrounds(loss):
+    rng = np.random.default_rng(0)
+    objects, backgrounds = (rng.binomial(8, chance, (30, 3000)).cumsum(axis=0) for chance in (0.7, 0.5))
+    bounds = ExitPlan(np.arange(240), objects.astype(float)).bounds(145, loss)[:, None]
+    reaching = objects[:, objects[-1] >= 145]
+    assert 0 < np.mean((reaching < bounds).any(axis=0)) <= loss
+    assert np.mean((backgrounds < bounds)[:15].any(axis=0)) > 0.9
+
+
+def test_calibration_recovers_planted_rates_by_size_and_beyond_its_data():
+    rng = np.random.default_rng(0)
+    small, large = (np.column_stack([[size] * 2000, rng.exponential(mean, 2000) ** 2]) for size, mean in ((25, 10), (90, 30)))
+    curves = fit_curves(3, np.concatenate([small, large]).astype(int), np.array([(25, 1e6), (90, 1e4)]), 20)
+    assert [curve.size for curve in curves] == [0, 40]
+    for curve, mean, rate in zip(curves, (10, 30), (2e-3, 0.2), strict=True):
+        roots = np.array([2, 4, 7]) * mean
+        assert np.log(curve.rates_at(roots**2)) == pytest.approx(np.log(rate) - roots / mean, abs=0.9)
+
+
+def test_the_split_is_by_photo_and_keeps_a_rare_label_for_training():
+    photos = [Photo(str(i), list, (Box("rare" if i == 0 else "usual", 0, 0, 9, 9),)) for i in range(101)]
+    training, validation = split_photos(photos, ("rare", "usual"))
+    assert len(validation) == 15 and photos[0] in training
+    assert sorted(photo.name for photo in training + validation) == sorted(photo.name for photo in photos)
+
+
+def test_crops_keep_their_boxes_on_a_sheet():
+    crops = [
+        Photo(str(i), partial(np.full, (10, 20), 255 * (i % 2), np.uint8), (Box("car", 0, 0, 20, 10),) * (i % 2), True)
+        for i in range(7)
+    ]
+    (sheet,) = tile_crops(crops, 1)
+    marked = np.zeros_like(sheet.read(), bool)
+    for box in sheet.boxes:
+        marked[box.y : box.y + box.height, box.x : box.x + box.width] = True
+    assert len(sheet.boxes) == 3 and np.array_equal(marked, sheet.read() == 255)
+
+
+def test_the_built_in_data_is_small_and_repeatable():
+    assert MODEL_PATH.stat().st_size <= 1_500_000
+    first, second = (photo.read() for photo in builtin_photos(2))
+    assert np.array_equal(first, builtin_photos(1)[0].read()) and not np.array_equal(first, second)
