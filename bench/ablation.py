@@ -37,7 +37,9 @@ def measure(data: Path) -> Iterator[tuple[str, str, str, list[float]]]:
 
     def train(**settings: Any) -> tuple[Any, float]:
         started = time.perf_counter()
-        return bitspot.train(photos, labels=["left-eye", "right-eye"], backend="cpu", **settings), time.perf_counter() - started
+        return bitspot.train(
+            photos, labels=["left-eye", "right-eye"], backend="cpu", **settings
+        ), time.perf_counter() - started
 
     train(size=8, rounds=2, samples=500)  # compiles
     seconds = 0.0
@@ -56,12 +58,17 @@ def measure(data: Path) -> Iterator[tuple[str, str, str, list[float]]]:
 
 def main(data: Path) -> None:
     results = list(measure(data))
-    rows = ([title, size, seconds, *(f"{value:.3f}" for value in recalls)] for title, size, seconds, recalls in results)
+    rows = (
+        [title, size, seconds, *(f"{value:.3f}" for value in recalls)]
+        for title, size, seconds, recalls in results
+    )
     print_table(["detector", "bytes an eye", "seconds", "faces", "bioid"], rows)
     figure = Figure(figsize=(7, 6), layout="constrained")
     axes = figure.subplots()
     for index, (name, marker) in enumerate((("faces", "o"), ("bioid", "x"))):
-        axes.plot([result[3][index] for result in results], [result[0] for result in results], marker, label=name)
+        axes.plot(
+            [result[3][index] for result in results], [result[0] for result in results], marker, label=name
+        )
     axes.set(xlim=(-0.02, 1.02), xlabel="recall of eyes at 0.1 false detections per image")
     axes.invert_yaxis()
     axes.grid(alpha=0.3)

@@ -35,7 +35,12 @@ def recall(data: Path) -> None:
                 for name, found in figures(names, photos, kind, baselines="haar").items():
                     empty = found.get("false_per_empty_probe@90")
                     per_probe = "–" if empty is None else f"{100 * empty:.7f}%"
-                    yield [title.replace("/test.json", ""), name, *(shown(found.get(key)) for key in keys), per_probe]
+                    yield [
+                        title.replace("/test.json", ""),
+                        name,
+                        *(shown(found.get(key)) for key in keys),
+                        per_probe,
+                    ]
 
     print_table(["set", "detector", "0.01", "0.1", "1", "side", "worse eye ≤ 0.1", "false per probe"], rows())
 
@@ -49,13 +54,18 @@ def shrunk(dataset: Dataset, width: int) -> Dataset:
     photos = []
     for photo in dataset.photos:
         scale = next((width / box.width for box in photo.boxes if box.label == "face" and not box.ignore), 1)
-        boxes = (Box(b.label, b.x * scale, b.y * scale, b.width * scale, b.height * scale, b.ignore) for b in photo.boxes)
+        boxes = (
+            Box(b.label, b.x * scale, b.y * scale, b.width * scale, b.height * scale, b.ignore)
+            for b in photo.boxes
+        )
         photos.append(Photo(photo.name, partial(resized, photo, scale), tuple(boxes)))
     return replace(dataset, photos=photos)
 
 
 def without_early_exit(model: Model) -> Model:
-    last_only = (replace(t, bounds=t.bounds * (np.arange(len(t.bounds)) == len(t.bounds) - 1)) for t in model.tables)
+    last_only = (
+        replace(t, bounds=t.bounds * (np.arange(len(t.bounds)) == len(t.bounds) - 1)) for t in model.tables
+    )
     return replace(model, tables=tuple(last_only))
 
 
@@ -76,9 +86,15 @@ def calibration(data: Path) -> None:
 
     def row(name: str) -> list[str]:
         detect, sizes = bitspot.load(name).detect, SIZES[kind_of(name)]
-        return [name, *(f"{sum(len(detect(scene, *sizes, rate)) for scene in scenes) / frames:.2g}" for rate in rates)]
+        return [
+            name,
+            *(f"{sum(len(detect(scene, *sizes, rate)) for scene in scenes) / frames:.2g}" for rate in rates),
+        ]
 
-    print_table([f"on {frames:.0f} frames' worth", *(f"asked for {rate}" for rate in rates)], map(row, shipped_names()))
+    print_table(
+        [f"on {frames:.0f} frames' worth", *(f"asked for {rate}" for rate in rates)],
+        map(row, shipped_names()),
+    )
 
 
 if __name__ == "__main__":

@@ -50,7 +50,9 @@ def run(program: str, *arguments: object, **environment: str) -> Cost:
     """Run one of this environment's programs quietly, as a whole process."""
     command = [str(Path(sys.executable).with_name(program)), *map(str, arguments)]
     started, megabytes = time.perf_counter(), 0.0
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, env=os.environ | environment) as process:
+    with subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, env=os.environ | environment
+    ) as process:
         complaints = process.stderr.read().decode() if process.stderr else ""
         if hasattr(os, "wait4"):
             _, status, usage = os.wait4(process.pid, 0)

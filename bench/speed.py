@@ -30,13 +30,19 @@ LBP_CASCADE = Path("/usr/share/opencv4/lbpcascades/lbpcascade_frontalface.xml") 
 
 def photo_frames(data: Path, count: int = 12) -> list[np.ndarray]:
     """640×480 frames from the test sets: scenes that are about that large, and webcam portraits."""
-    scenes = [grey for grey in map(bitspot.read_grey, list_images(data / "faces/test")) if grey.shape[1] >= 500]
+    scenes = [
+        grey for grey in map(bitspot.read_grey, list_images(data / "faces/test")) if grey.shape[1] >= 500
+    ]
     portraits = list_images(data / "bioid/images")
-    chosen = scenes[: count // 2] + [bitspot.read_grey(path) for path in portraits[:: len(portraits) // count * 2][: count // 2]]
+    chosen = scenes[: count // 2] + [
+        bitspot.read_grey(path) for path in portraits[:: len(portraits) // count * 2][: count // 2]
+    ]
     return [cv2.resize(grey, (640, 480)) for grey in chosen]
 
 
-def best_times(rivals: Sequence[Callable[[Any], object]], inputs: Sequence[Any], rounds: int = 3) -> list[float]:
+def best_times(
+    rivals: Sequence[Callable[[Any], object]], inputs: Sequence[Any], rounds: int = 3
+) -> list[float]:
     """Return each rival's mean over the inputs of its best time. They take turns, so noise hits all alike."""
     best = np.full((len(rivals), len(inputs)), np.inf)
     for _ in range(rounds):
@@ -54,7 +60,10 @@ def scan_with(name: str, **options: Any) -> Callable[[np.ndarray], object]:
 
 
 def peers(data: Path) -> None:
-    races = [("left + right eye", haar("eye"), ["eye", "eye-20", "eye-8"]), ("`frontalface_alt2`", haar("face"), ["face"])]
+    races = [
+        ("left + right eye", haar("eye"), ["eye", "eye-20", "eye-8"]),
+        ("`frontalface_alt2`", haar("face"), ["face"]),
+    ]
     if LBP_CASCADE.exists():
         races.append(("LBP `frontalface`", Cascade([LBP_CASCADE]), ["face"]))
 
@@ -63,14 +72,22 @@ def peers(data: Path) -> None:
             rivals = [partial(cascade.plain, sizes=SIZES[kind_of(names[0])]), *map(scan_with, names)]
             theirs, *ours = best_times(rivals, photo_frames(data))
             for name, seconds in zip(names, ours, strict=True):
-                yield [f"`{name}`", f"{seconds * 1e3:.2f}", title, f"{theirs * 1e3:.0f}", f"{theirs / seconds:.0f}×"]
+                yield [
+                    f"`{name}`",
+                    f"{seconds * 1e3:.2f}",
+                    title,
+                    f"{theirs * 1e3:.0f}",
+                    f"{theirs / seconds:.0f}×",
+                ]
 
     with one_opencv_thread():
         print_table([f"model ({simd.simd_path()})", "ms", "cascade", "ms", "ratio"], rows())
 
 
 def tiled(frames: list[np.ndarray], width: int, height: int) -> np.ndarray:
-    rows = [[frames[(y * 5 + x) % len(frames)] for x in range(-(-width // 640))] for y in range(-(-height // 480))]
+    rows = [
+        [frames[(y * 5 + x) % len(frames)] for x in range(-(-width // 640))] for y in range(-(-height // 480))
+    ]
     return np.ascontiguousarray(np.block(rows)[:height, :width])
 
 
@@ -90,7 +107,13 @@ def inputs(data: Path) -> None:
     }
     names = ("eye", "eye-8", "face")
     rows = (
-        [title, *(f"{seconds * 1e9 / np.prod(images[0].shape[:2]):.1f}" for seconds in best_times(list(map(scan_with, names)), images))]
+        [
+            title,
+            *(
+                f"{seconds * 1e9 / np.prod(images[0].shape[:2]):.1f}"
+                for seconds in best_times(list(map(scan_with, names)), images)
+            ),
+        ]
         for title, images in cases.items()
     )
     with one_opencv_thread():
@@ -101,7 +124,9 @@ def inputs(data: Path) -> None:
 
 def crowd(data: Path) -> np.ndarray:
     faces = [bitspot.read_grey(path) for path in list_images(data / "faces/test") if "_0" in path.name][:48]
-    return np.block([[cv2.resize(face[65:185, 65:185], (80, 80)) for face in faces[row::6]] for row in range(6)])
+    return np.block(
+        [[cv2.resize(face[65:185, 65:185], (80, 80)) for face in faces[row::6]] for row in range(6)]
+    )
 
 
 @kernel
@@ -122,19 +147,39 @@ def profile(data: Path) -> None:
         levels = Scanner(model).levels(frames[0].shape, sizes)
 
         def stopping_after(stages: int) -> Callable[[np.ndarray], np.ndarray]:
-            tables = (replace(t, bounds=(np.arange(len(t.bounds)) >= stages - 1) * (len(t.cells) + 1)) for t in model.tables)
-            return partial(Scanner(replace(model, tables=tuple(tables))).hits, levels=levels, capacity=capacity)
+            tables = (
+                replace(t, bounds=(np.arange(len(t.bounds)) >= stages - 1) * (len(t.cells) + 1))
+                for t in model.tables
+            )
+            return partial(
+                Scanner(replace(model, tables=tuple(tables))).hits, levels=levels, capacity=capacity
+            )
 
         scan = partial(Scanner(model).hits, levels=levels, capacity=capacity)
-        whole, hits, one, eight = best_times([scan_with(name), scan, stopping_after(1), stopping_after(8)], frames, 10)
+        whole, hits, one, eight = best_times(
+            [scan_with(name), scan, stopping_after(1), stopping_after(8)], frames, 10
+        )
         (grouping,) = best_times([partial(group_hits, model, levels)], list(map(scan, frames)), 10)
         stage = (eight - one) / 7
         blocks = len(model.tables) * sum(-(-level.columns // simd.LANES) * level.rows for level in levels)
         parts = (one - stage, hits - one + stage, grouping, max(whole - hits - grouping, 0))
         depth = STAGE * parts[1] / stage
-        return [f"`{name}`", *(f"{part * 1e3:.2f}" for part in parts), f"{depth:.0f}", f"{stage / STAGE / blocks * 1e9:.2f}"]
+        return [
+            f"`{name}`",
+            *(f"{part * 1e3:.2f}" for part in parts),
+            f"{depth:.0f}",
+            f"{stage / STAGE / blocks * 1e9:.2f}",
+        ]
 
-    header = ["ms", "pyramid and codes", "scoring", "grouping", "the rest", "cells a block", "ns a cell and block"]
+    header = [
+        "ms",
+        "pyramid and codes",
+        "scoring",
+        "grouping",
+        "the rest",
+        "cells a block",
+        "ns a cell and block",
+    ]
     print_table(header, map(row, ("eye", "eye-8", "face")))
     (seconds,) = best_times([partial(_shuffles, padded(16), padded(256))], [10**7])
     print(f"\nA bare shuffle of 64 codes: {seconds / 4e7 * 1e9:.2f} ns")
@@ -154,7 +199,9 @@ def commands(data: Path) -> None:
         photo = folder / "0.jpg"
         first = run("bitspot", "scan", photo, NUMBA_CACHE_DIR=f"{scratch}/cache").seconds
         bare, scan = median("python", "-c", "import cv2, numba"), median("bitspot", "scan", photo)
-        one, two = (median("bitspot", "scan", folder, "--json", "--threads", n, count=3) - scan for n in (1, 2))
+        one, two = (
+            median("bitspot", "scan", folder, "--json", "--threads", n, count=3) - scan for n in (1, 2)
+        )
         large = run("bitspot", "scan", huge)
         roc = median("bitspot", "roc", "--data", data / "faces/test.json", "--out", f"{scratch}/roc", count=1)
     rows = [
@@ -170,7 +217,9 @@ def commands(data: Path) -> None:
 
 def fitness(data: Path) -> None:
     times = time_fitness()
-    rows = ([name, f"{seconds * 1e3:.1f}", f"{times['plain'] / seconds:.0f}×"] for name, seconds in times.items())
+    rows = (
+        [name, f"{seconds * 1e3:.1f}", f"{times['plain'] / seconds:.0f}×"] for name, seconds in times.items()
+    )
     print_table(["64 tables, 16,384 samples of 20×20", "ms", "against plain"], rows)
 
 

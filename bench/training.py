@@ -21,8 +21,16 @@ BLOOD = "formats/voc-blood-cells"
 def eyes(data: Path) -> None:
     def rows(folder: Path) -> Iterator[list[str]]:
         photos, model = [*face_photos(data), *EYES], folder / "eyes.bitspot"
-        tenfold = ["--data", repeated(data / "faces/train.json", folder, 10), "--backgrounds", data / "backgrounds", *EYES]
-        run("train-ga", "--size", 8, "--rounds", 2, "--samples", 500, "--out", model)  # fills the kernel cache
+        tenfold = [
+            "--data",
+            repeated(data / "faces/train.json", folder, 10),
+            "--backgrounds",
+            data / "backgrounds",
+            *EYES,
+        ]
+        run(
+            "train-ga", "--size", 8, "--rounds", 2, "--samples", 500, "--out", model
+        )  # fills the kernel cache
         for title, options in (
             ("`--size 8`, built-in data", ["--size", 8]),
             ("`--size 8`, photos", ["--size", 8, *photos]),
@@ -34,14 +42,27 @@ def eyes(data: Path) -> None:
             cascade = haar("eye")
             with one_opencv_thread():
                 ours, theirs = best_times(
-                    [lambda grey, one=detector: one.detect(grey, 20, 90), lambda grey, one=cascade: one.plain(grey, (20, 90))],
+                    [
+                        lambda grey, one=detector: one.detect(grey, 20, 90),
+                        lambda grey, one=cascade: one.plain(grey, (20, 90)),
+                    ],
                     photo_frames(data, 6),
                 )
             size = f"{detector.info()['table_bytes']:,}"
-            yield [title, f"{cost.seconds:.0f}", f"{cost.megabytes:.0f}", size, *recalls, f"{theirs / ours:.0f}×"]
+            yield [
+                title,
+                f"{cost.seconds:.0f}",
+                f"{cost.megabytes:.0f}",
+                size,
+                *recalls,
+                f"{theirs / ours:.0f}×",
+            ]
 
     with tempfile.TemporaryDirectory() as scratch:
-        print_table(["run", "seconds", "MB", "table bytes", "faces", "bioid", "speed against Haar"], rows(Path(scratch)))
+        print_table(
+            ["run", "seconds", "MB", "table bytes", "faces", "bioid", "speed against Haar"],
+            rows(Path(scratch)),
+        )
 
 
 def repeated(coco: Path, folder: Path, times: int) -> Path:
@@ -50,8 +71,14 @@ def repeated(coco: Path, folder: Path, times: int) -> Path:
     for copy in range(times):
         (folder / str(copy)).symlink_to(coco.parent.resolve(), target_is_directory=True)
         shift = copy * 1_000_000
-        images += [image | {"id": image["id"] + shift, "file_name": f"{copy}/{image['file_name']}"} for image in truth["images"]]
-        notes += [note | {"id": note["id"] + shift, "image_id": note["image_id"] + shift} for note in truth["annotations"]]
+        images += [
+            image | {"id": image["id"] + shift, "file_name": f"{copy}/{image['file_name']}"}
+            for image in truth["images"]
+        ]
+        notes += [
+            note | {"id": note["id"] + shift, "image_id": note["image_id"] + shift}
+            for note in truth["annotations"]
+        ]
     (folder / "train.json").write_text(json.dumps(truth | {"images": images, "annotations": notes}))
     return folder / "train.json"
 
@@ -66,10 +93,19 @@ def objects(data: Path) -> None:
             cost = run("train-ga", "--data", data / name, *options, "--out", model)
             found = figures_of(model, data / name, labels=options[1:] or "car", **sizes)
             size = f"{bitspot.load(model).info()['table_bytes']:,}"
-            yield [(options or [name])[-1], f"{cost.seconds:.0f}", size, f"{found['recall@equal_error']:.3f}", f"{found['ap50']:.3f}"]
+            yield [
+                (options or [name])[-1],
+                f"{cost.seconds:.0f}",
+                size,
+                f"{found['recall@equal_error']:.3f}",
+                f"{found['ap50']:.3f}",
+            ]
 
     with tempfile.TemporaryDirectory() as scratch:
-        print_table(["object", "seconds", "table bytes", "recall at equal error", "AP"], rows(Path(scratch) / "m.bitspot"))
+        print_table(
+            ["object", "seconds", "table bytes", "recall at equal error", "AP"],
+            rows(Path(scratch) / "m.bitspot"),
+        )
 
 
 def dlib_hog(data: Path) -> None:
@@ -91,24 +127,37 @@ def dlib_hog(data: Path) -> None:
     options = dlib.simple_object_detector_training_options()
     options.num_threads, options.add_left_right_image_flips = thread_count(None), True
     started = time.perf_counter()
-    trained = dlib.train_simple_object_detector(list(images), [[square(*box) for box in some] for some in boxes], options)
+    trained = dlib.train_simple_object_detector(
+        list(images), [[square(*box) for box in some] for some in boxes], options
+    )
     seconds = time.perf_counter() - started
 
     truth, notes, found = COCO(), [], []
     for number, (image, cells) in enumerate(tests := list(white_cells("test"))):
         place = {"image_id": number, "category_id": 1}
-        notes += [place | {"id": len(notes) + i, "bbox": box, "area": 1, "iscrowd": 0} for i, box in enumerate(cells, 1)]
+        notes += [
+            place | {"id": len(notes) + i, "bbox": box, "area": 1, "iscrowd": 0}
+            for i, box in enumerate(cells, 1)
+        ]
         rectangles, scores, _ = dlib.simple_object_detector.run_multiple([trained], image, 0, -1)
         found += [
             place | {"bbox": [box.left(), box.top(), box.width(), box.height()], "score": score}
             for box, score in zip(rectangles, scores, strict=True)
         ]
-    truth.dataset = {"info": {}, "images": [{"id": i} for i in range(len(tests))], "annotations": notes, "categories": [{"id": 1}]}
+    truth.dataset = {
+        "info": {},
+        "images": [{"id": i} for i in range(len(tests))],
+        "annotations": notes,
+        "categories": [{"id": 1}],
+    }
     truth.createIndex()
     judge = COCOeval(truth, truth.loadRes(found), "bbox")
     judge.evaluate()
     judge.accumulate()
-    print_table(["peer", "seconds", "AP"], [["dlib, WBC", f"{seconds:.0f}", f"{judge.eval['precision'][0, :, 0, 0, -1].mean():.3f}"]])
+    print_table(
+        ["peer", "seconds", "AP"],
+        [["dlib, WBC", f"{seconds:.0f}", f"{judge.eval['precision'][0, :, 0, 0, -1].mean():.3f}"]],
+    )
 
 
 if __name__ == "__main__":

@@ -85,14 +85,25 @@ def _locate(
 
 
 @kernel
-def _first_from(windows: np.ndarray, low: int, high: int, y: int) -> int:
-    while low < high:
-        middle = (low + high) >> 1
-        if windows[middle, _Y] < y:
-            low = middle + 1
-        else:
-            high = middle
-    return low
+def _next_inside(
+    windows: np.ndarray, index: int, end: int, seed: np.ndarray, reach_x: int, reach_y: int
+) -> int:
+    """Return the first of a level's windows from `index` on that is within reach of the seed, or else `end`."""
+    left, top = seed[_X] - reach_x, seed[_Y] - reach_y
+    while index < end and windows[index, _Y] <= seed[_Y] + reach_y:
+        x, y = windows[index, _X], windows[index, _Y]
+        if y >= top and abs(x - seed[_X]) <= reach_x:
+            return index
+        # Gallop, then bisect, to the next place that could be inside: a wide frame's rows are long.
+        row, jump = max(y + (x > left), top), 1
+        while index + jump < end and (windows[index + jump, _Y], windows[index + jump, _X]) < (row, left):
+            index, jump = index + jump, 2 * jump
+        while jump > 1:
+            jump >>= 1
+            if index + jump < end and (windows[index + jump, _Y], windows[index + jump, _X]) < (row, left):
+                index += jump
+        index += 1
+    return end
 
 
 @kernel
@@ -111,19 +122,15 @@ def _gather(
         last_level = min(seed[_LEVEL] + NEAR_LEVELS, len(level_starts) - 2)
         for level in range(max(seed[_LEVEL] - NEAR_LEVELS, 0), last_level + 1):
             end = level_starts[level + 1]
-            for other in range(_first_from(windows, level_starts[level], end, seed[_Y] - reach_y), end):
+            other = _next_inside(windows, level_starts[level], end, seed, reach_x, reach_y)
+            while other < end:
                 member = windows[other]
-                if member[_Y] > seed[_Y] + reach_y:
-                    break
-                if (
-                    abs(member[_X] - seed[_X]) <= reach_x
-                    and member[_TABLE] == seed[_TABLE]
-                    and not member[_TAKEN]
-                ):
+                if member[_TABLE] == seed[_TABLE] and not member[_TAKEN]:
                     member[_TAKEN] = 1
                     group[_WEIGHT] += member[_WEIGHT]
                     for field in range(_WEIGHT):
                         group[field] += member[_WEIGHT] * (member[field] - seed[field])
+                other = _next_inside(windows, other + 1, end, seed, reach_x, reach_y)
     return count
 
 
@@ -148,17 +155,15 @@ def _suppress(
             continue
         for level in range(len(steps)):
             reach_y = max(seed[_HEIGHT], tallest * steps[level] >> 16) >> 1
+            reach_x = (max(seed[_WIDTH], tables[0, 0] * steps[level] >> 16) - 1) >> 1
             end = level_starts[level + 1]
-            for other in range(_first_from(windows, level_starts[level], end, seed[_Y] - reach_y), end):
+            other = _next_inside(windows, level_starts[level], end, seed, reach_x, reach_y)
+            while other < end:
                 rival = windows[other]
-                if rival[_Y] > seed[_Y] + reach_y:
-                    break
-                if (
-                    2 * abs(rival[_X] - seed[_X]) < max(seed[_WIDTH], rival[_WIDTH])
-                    and 2 * abs(rival[_Y] - seed[_Y]) < max(seed[_HEIGHT], rival[_HEIGHT])
-                    and tables[rival[_TABLE], 2] == tables[seed[_TABLE], 2]
-                ):
+                near = 2 * abs(rival[_Y] - seed[_Y]) < max(seed[_HEIGHT], rival[_HEIGHT])
+                if near and tables[rival[_TABLE], 2] == tables[seed[_TABLE], 2]:
                     groups[other, _TAKEN] = 1
+                other = _next_inside(windows, other + 1, end, seed, reach_x, reach_y)
         weight, out = group[_WEIGHT], kept[count]
         for axis in range(2):
             centre = seed[_X + axis] + (2 * group[_X + axis] + weight) // (2 * weight)

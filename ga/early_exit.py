@@ -1,5 +1,6 @@
 """Order a table's cells, and learn how low a running score may be before a window is given up."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -46,14 +47,15 @@ def plan_exit(samples: Samples, words: np.ndarray, used: np.ndarray) -> ExitPlan
     """`samples` are typical objects and random backgrounds, a few thousand of each."""
     cells = np.flatnonzero(used)
     codes = samples.by_class(unpack(samples.packed[:, cells], samples.first_negative + samples.negatives))
-    objects, backgrounds = (np.ascontiguousarray((words[cells] >> part & 1).T, np.float32) for part in codes)
-    # A block of windows runs until its best one stops, so only the better backgrounds matter.
-    backgrounds = backgrounds[
-        :, np.argsort(-backgrounds.sum(axis=0), kind="stable")[: -(-samples.negatives // 2)]
-    ]
-    order = _order(objects, np.ascontiguousarray(backgrounds))
+    objects, backgrounds = (words[cells] >> part & 1 for part in codes)
+    # The weak objects set the bounds, and a block of windows runs until its strongest background stops.
+    weak = objects[np.argsort(objects.sum(axis=1), kind="stable")[: math.ceil(0.3 * len(objects))]]
+    strong = backgrounds[np.argsort(backgrounds.sum(axis=1), kind="stable")[int(0.85 * len(backgrounds)) :]]
+    order = _order(*(np.ascontiguousarray(votes.T, np.float32) for votes in (weak, strong)))
     ends = np.minimum(np.arange(1, stage_count(len(cells)) + 1) * STAGE, len(cells)) - 1
-    return ExitPlan(cells[order], np.cumsum(objects[order], axis=0)[ends].astype(np.float64))
+    return ExitPlan(
+        cells[order], np.cumsum(objects[:, order], axis=1, dtype=np.uint16)[:, ends].T.astype(np.float64)
+    )
 
 
 def _order(objects: np.ndarray, backgrounds: np.ndarray) -> np.ndarray:

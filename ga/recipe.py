@@ -27,6 +27,7 @@ class Recipe:
     min_size: int | None = None
     cells: int | None = None
     block: int = 1
+    exit_loss: float = 0.02
     evolve_codes: bool = False
 
     def __post_init__(self) -> None:
@@ -44,6 +45,7 @@ class Recipe:
             "rounds": (1, 1000),
             "samples": (500, 2_000_000),
             "augment": (0, 1),
+            "exit_loss": (0, 0.5),
             "context": (0.5, 3),
             "min_size": (1, 65535),
             "cells": (self.block**2, math.inf),

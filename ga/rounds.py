@@ -25,7 +25,7 @@ _SAMPLES_A_CELL, _FEWEST_SAMPLES, _MOST_SAMPLES = 80, 40_000, 120_000  # of each
 _PROBES_A_SAMPLE = 1500  # a round gives up mining after this many for each place in the pool
 _MINING_MARGIN = 1  # log-odds above the table's threshold, from which a window is a hard negative
 _FLOOR_MARGIN = 4  # log-odds; under this, hits are so many that they blur the boxes
-_TYPICAL = 3000  # samples of each class that order the cells and set the bounds
+_TYPICAL, _MOST_VOTES = 10_000, 30_000_000  # objects that order the cells and set the bounds, and their cells
 _MINING_LOSS = 0.01  # the share of objects' windows that early exit may lose while mining
 _CODE_GENERATIONS = 6  # a plane, each time the codes evolve
 _POOL_BYTES = 800 << 20
@@ -64,19 +64,21 @@ class TableTrainer:
         self.generations = 0
 
         positives = self._new_positives()
-        negatives = self._miner.at_random(bare_model(frame, target), self._capacity // 16, next(self._seeds))
-        self._typical = (
-            positives[:_TYPICAL].copy(),
-            negatives[:: math.ceil(len(negatives) / (2 * _TYPICAL))].copy(),
+        typical = min(_TYPICAL, self._capacity, _MOST_VOTES // math.prod(shape))
+        negatives = self._miner.at_random(bare_model(frame, target), 2 * typical, next(self._seeds))
+        negatives = self._rng().permutation(negatives)
+        self._typical = self._positives.synthesise(typical, next(self._seeds)), negatives[: 2 * typical]
+        self._pool = Pool(
+            positives, negatives[: self._capacity // 16], self._capacity, frame.reach, run.threads
         )
-        self._pool = Pool(positives, negatives, self._capacity, frame.reach, run.threads)
         self.planes = frame.planes
         samples = self._pool.samples(self.planes)
         self._table = counted(samples, self._search, self._rng())
         self._fit(samples, recipe.generations // 3)
 
-    def draft(self) -> Draft:
-        typical = encode_samples(*self._typical, self.planes, self._run.frame.reach)
+    def draft(self, rough: bool = False) -> Draft:
+        positives, negatives = (some[: len(some) // 5] if rough else some for some in self._typical)
+        typical = encode_samples(positives, negatives, self.planes, self._run.frame.reach)
         words = self._table.words
         lowest_floor = max(int(self._table.threshold - _FLOOR_MARGIN / self._search.slope), 0)
         return Draft(
@@ -88,7 +90,7 @@ class TableTrainer:
         floor = min(
             int(self._table.threshold + _MINING_MARGIN / self._search.slope), int(self._table.used.sum())
         )
-        scanner = run.backend.scanner(assemble(run.frame, [self.draft()], [floor], _MINING_LOSS))
+        scanner = run.backend.scanner(assemble(run.frame, [self.draft(rough=True)], [floor], _MINING_LOSS))
         negatives = self._miner.mine(
             scanner, count, _PROBES_A_SAMPLE * self._capacity, next(self._seeds), run.should_stop
         )
@@ -112,7 +114,7 @@ class TableTrainer:
         run = self._run
         held_out = Positives(validation, self.target, run.frame, run.threads)
         if len(held_out) >= _FEWEST_FOR_SYMMETRY and not self.target.flipped_sources:
-            plain, flipped = (held_out.synthesise(_TYPICAL, (0,), chance) for chance in (0, 1))
+            plain, flipped = (held_out.synthesise(len(self._typical[0]), (0,), chance) for chance in (0, 1))
             samples = encode_samples(plain, flipped, self.planes, run.frame.reach)
             plain, flipped = samples.by_class(CpuScorer(samples).scores(self._table.words))
             self.mirrors = bool(plain.mean() - flipped.mean() < _SYMMETRY_TOLERANCE * plain.std())

@@ -83,9 +83,7 @@ def plan_frame(photos: Sequence[Photo], labels: Sequence[str], recipe: Recipe) -
     crops = [photo.crop for photo in photos if objects([photo], labels)]
     paired = all(_twin(photos, label) for label in labels)
     mostly_crops = np.mean(crops) > 0.5
-    context = recipe.context or (
-        _CROP_CONTEXT if mostly_crops else _PAIR_CONTEXT if paired else _CONTEXT
-    )
+    context = recipe.context or (_CROP_CONTEXT if mostly_crops else _PAIR_CONTEXT if paired else _CONTEXT)
     side = np.clip(
         context * np.median(np.sqrt(sizes.prod(axis=1))), 8, 16 if len(sizes) < _MANY_OBJECTS else 20
     )
@@ -109,7 +107,9 @@ def plan_frame(photos: Sequence[Photo], labels: Sequence[str], recipe: Recipe) -
             f"cells must be a multiple of {recipe.block**2}, and at most {fit} for this window and codes"
         )
     # Crops have often been normalised, and then say nothing about the light in real scenes.
-    augment = recipe.augment if recipe.augment is not None else 1.0 if mostly_crops else _lighting_spread(photos)
+    augment = (
+        recipe.augment if recipe.augment is not None else 1.0 if mostly_crops else _lighting_spread(photos)
+    )
     margin = MAX_OFFSET + 1 if recipe.evolve_codes else reach(planes)
     min_size = max(min_size, math.ceil(box_width / 4 + 0.01))
     return Frame(

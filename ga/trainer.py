@@ -25,7 +25,6 @@ Progress = Callable[[str, int, int], None]  # what is being done, steps done, st
 _CACHE_BYTES = 450 << 20
 _GENERATED_BACKGROUNDS = 12  # so that there are negatives even when the user's photos have none
 _FEW_VALIDATION_PIXELS = 500_000
-_EXIT_LOSS = 0.03  # of the objects' windows; each object has dozens, so recall loses far less
 _CODE_SEARCHES, _ROUNDS_AFTER_CODES = 8, 3
 
 
@@ -78,14 +77,16 @@ def train_model(
         drafts = [trainer.draft() for trainer in trainers]
         floors = [
             validator.floor(
-                partial(lambda draft, floor: assemble(frame, [draft], [floor], _EXIT_LOSS, rivals), draft),
+                partial(
+                    lambda draft, floor: assemble(frame, [draft], [floor], recipe.exit_loss, rivals), draft
+                ),
                 draft.lowest_floor,
                 int(np.quantile(draft.exit_plan.running[-1], 0.9)),
                 1 / len(drafts),
             )
             for draft in drafts
         ]
-        return validator.calibrate(assemble(frame, drafts, floors, _EXIT_LOSS, rivals))
+        return validator.calibrate(assemble(frame, drafts, floors, recipe.exit_loss, rivals))
 
     for number in range(1, recipe.rounds + 1):
         each(f"round {number} of {recipe.rounds}", TableTrainer.mine_and_evolve)

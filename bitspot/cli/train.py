@@ -44,6 +44,9 @@ def train(
     merge: Annotated[str | None, _table("Train one table, with this name, for all the labels.")] = None,
     cells: Annotated[int | None, _table("Make a sparse table with this many cells.")] = None,
     block: Annotated[int | None, _table("The side of a sparse table's blocks.")] = None,
+    exit_loss: Annotated[
+        float | None, _table("The share of objects' windows that early exit may drop. More is faster.")
+    ] = None,
     mirror: Annotated[
         bool | None, _search("Train on mirror images. Default: if the object looks alike.")
     ] = None,
@@ -87,6 +90,7 @@ def train(
         "merge": merge,
         "cells": cells,
         "block": block,
+        "exit_loss": exit_loss,
         "generations": generations,
         "rounds": rounds,
         "samples": samples,

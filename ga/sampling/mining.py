@@ -101,6 +101,8 @@ class Miner:
             cell *= 2 ** rng.uniform(-1, 0)
         elif (octaves := math.log2(max(grey.shape) / (_VIEW_SIDE * cell))) > 0:
             cell *= 2 ** rng.uniform(0, octaves + 0.5)
+        # A photo that is small beside the objects still has backgrounds to give.
+        cell = min(cell, max(min(grey.shape) / (2 * max(self._frame.window)), 1))
         scale = max(cell / rng.uniform(1, 1.5), min(cell, 1), 0.25)
         octave, ratio = split_step(max(int(min(scale, min(grey.shape) / 2) * ONE), ONE // 4))
         scale = (ratio << octave) / ONE

@@ -4,7 +4,9 @@ import bitspot
 from ga.builtin import builtin_photos
 
 
-@pytest.mark.parametrize(("name", "most_bytes"), [("eye", 8192), ("eye-20", 1600), ("eye-8", 256), ("face", 4096)])
+@pytest.mark.parametrize(
+    ("name", "most_bytes"), [("eye", 8192), ("eye-20", 1600), ("eye-8", 256), ("face", 4096)]
+)
 def test_shipped_models_fit_their_budgets_and_find_generated_faces(name, most_bytes):
     detector = bitspot.load(name)
     assert detector.info()["table_bytes"] <= most_bytes
@@ -18,4 +20,6 @@ def test_shipped_models_fit_their_budgets_and_find_generated_faces(name, most_by
 
 
 def test_the_sample_image_has_three_pairs_of_eyes():
-    assert sorted(bitspot.load().detect(bitspot.sample_image()).labels) == ["left-eye"] * 3 + ["right-eye"] * 3
+    assert (
+        sorted(bitspot.load().detect(bitspot.sample_image()).labels) == ["left-eye"] * 3 + ["right-eye"] * 3
+    )

@@ -33,7 +33,9 @@ def recall(detector, photos, label=None):
         for box in photo.boxes:
             if box.label != "face":
                 near = np.hypot(*(detections.centres - (box.x + box.width / 2, box.y + box.height / 2)).T)
-                found.append(any((near < box.width / 4) & (np.array(detections.labels, str) == (label or box.label))))
+                found.append(
+                    any((near < box.width / 4) & (np.array(detections.labels, str) == (label or box.label)))
+                )
     return np.mean(found)
 
 
@@ -48,7 +50,9 @@ def test_trained_eyes_are_found_on_the_right_side_at_about_the_calibrated_false_
 
 def test_the_seed_decides_the_bytes_and_the_threads_do_not():
     photos = planted_photos(40)
-    one, three, other = (to_bytes(train(photos, threads=n, seed=seed).model) for n, seed in ((1, 0), (3, 0), (1, 1)))
+    one, three, other = (
+        to_bytes(train(photos, threads=n, seed=seed).model) for n, seed in ((1, 0), (3, 0), (1, 1))
+    )
     assert one == three != other
 
 
@@ -58,7 +62,10 @@ def test_merged_labels_share_one_table_of_128_bytes():
     assert recall(detector, builtin_photos(20, seed=7), "eye") > 0.3
 
 
-@pytest.mark.parametrize(("settings", "size"), [({"cells": 40}, 80), ({"size": 20, "codes": "lbp4", "cells": 128, "block": 4}, 256)])
+@pytest.mark.parametrize(
+    ("settings", "size"),
+    [({"cells": 40}, 80), ({"size": 20, "codes": "lbp4", "cells": 128, "block": 4}, 256)],
+)
 def test_sparse_tables_keep_their_budget(settings, size):
     detector = train(planted_photos(40), **settings)
     assert detector.info()["table_bytes"] == size
@@ -96,7 +103,7 @@ def test_very_few_objects_train_and_the_record_says_what_was_measured(count):
     assert recall(detector, planted_photos(1) if count == 1 else planted_photos(8, seed=1)) > 0.8
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (3, 200), (40, 40)])
+@pytest.mark.parametrize("shape", [(1, 1), (3, 200), (40, 40), (1500, 1500)])
 @pytest.mark.parametrize("crop", [False, True])
 def test_flat_and_tiny_photos_finish(shape, crop):
     photo = Photo("flat", partial(np.zeros, shape, np.uint8), (Box("flat", 0, 0, shape[1], shape[0]),), crop)
@@ -155,7 +162,9 @@ def test_a_stopped_run_resumes_to_the_bytes_of_an_unbroken_one(command, tmp_path
     assert (tmp_path / "model.bitspot").read_bytes() == (tmp_path / "model-2.bitspot").read_bytes()
 
 
-@pytest.mark.parametrize(("out", "message"), [("train.json", "not a model"), ("train.json/m", "cannot write"), (".", "a folder")])
+@pytest.mark.parametrize(
+    ("out", "message"), [("train.json", "not a model"), ("train.json/m", "cannot write"), (".", "a folder")]
+)
 def test_a_bad_out_fails_before_training(command, tmp_path, out, message):
     labels = (tmp_path / "train.json").read_bytes()
     result = run([*command, "--out", out], tmp_path)
@@ -163,7 +172,9 @@ def test_a_bad_out_fails_before_training(command, tmp_path, out, message):
     assert (tmp_path / "train.json").read_bytes() == labels
 
 
-@pytest.mark.parametrize("content", ["", "[]", '{"format": 1}', '{"format": 1, "run": "", "checksum": 0, "steps": []}'])
+@pytest.mark.parametrize(
+    "content", ["", "[]", '{"format": 1}', '{"format": 1, "run": "", "checksum": 0, "steps": []}']
+)
 def test_a_damaged_checkpoint_is_named(tmp_path, content):
     (tmp_path / "checkpoint").write_text(content)
     with pytest.raises(ValueError, match="damaged"):

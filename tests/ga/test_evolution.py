@@ -19,7 +19,9 @@ CPU = choose_backend("cpu")
 
 
 def histograms(positives, negatives, cells=100):
-    return np.array([[np.bincount(scores, minlength=cells + 1) for scores in (positives, negatives)]], np.int32)
+    return np.array(
+        [[np.bincount(scores, minlength=cells + 1) for scores in (positives, negatives)]], np.int32
+    )
 
 
 def planted_samples(cells=64, telling=range(64)):

@@ -32,7 +32,9 @@ def test_warping_matches_scipy():
     cutout = np.random.default_rng(0).integers(0, 256, (40, 40), np.uint8)
     image = np.empty(12 * 15, np.float32)
     positives._warp(cutout, np.array([8, 5, 1.25, 0.25, -0.25, 1.5], np.float32), 15, 12, image)
-    expected = ndimage.affine_transform(cutout, [[1.5, 0.25], [-0.25, 1.25]], (5, 8), (12, 15), float, order=1)
+    expected = ndimage.affine_transform(
+        cutout, [[1.5, 0.25], [-0.25, 1.25]], (5, 8), (12, 15), float, order=1
+    )
     assert np.array_equal(image.reshape(12, 15), expected)
 
 
@@ -61,7 +63,9 @@ def test_positives_are_centred_on_the_box_at_the_scale_of_the_model():
 def test_ignore_regions_are_never_mined():
     image = np.full((120, 240), 40, np.uint8)
     image[:, 120:] = 220
-    photos = [Photo("", image.copy, (Box("thing", 10, 10, 16, 16), Box("thing", 110, -50, 200, 220, ignore=True)))]
+    photos = [
+        Photo("", image.copy, (Box("thing", 10, 10, 16, 16), Box("thing", 110, -50, 200, 220, ignore=True)))
+    ]
     frame, (target,) = plan(photos, ("thing",), size=(8, 8), augment=0)
     patches = Miner(Scenes(photos, 0), target, frame, 1).at_random(bare_model(frame, target), 2000, (0,))
     assert len(patches) >= 2000
@@ -116,7 +120,10 @@ def test_early_exit_loses_no_more_than_it_may_and_stops_backgrounds(loss):
 
 def test_calibration_recovers_planted_rates_by_size_and_beyond_its_data():
     rng = np.random.default_rng(0)
-    small, large = (np.column_stack([[size] * 2000, rng.exponential(mean, 2000) ** 2]) for size, mean in ((25, 10), (90, 30)))
+    small, large = (
+        np.column_stack([[size] * 2000, rng.exponential(mean, 2000) ** 2])
+        for size, mean in ((25, 10), (90, 30))
+    )
     curves = fit_curves(3, np.concatenate([small, large]).astype(int), np.array([(25, 1e6), (90, 1e4)]), 20)
     assert [curve.size for curve in curves] == [0, 40]
     for curve, mean, rate in zip(curves, (10, 30), (2e-3, 0.2), strict=True):
@@ -133,7 +140,12 @@ def test_the_split_is_by_photo_and_keeps_a_rare_label_for_training():
 
 def test_crops_keep_their_boxes_on_a_sheet():
     crops = [
-        Photo(str(i), partial(np.full, (10, 20), 255 * (i % 2), np.uint8), (Box("car", 0, 0, 20, 10),) * (i % 2), True)
+        Photo(
+            str(i),
+            partial(np.full, (10, 20), 255 * (i % 2), np.uint8),
+            (Box("car", 0, 0, 20, 10),) * (i % 2),
+            True,
+        )
         for i in range(7)
     ]
     (sheet,) = tile_crops(crops, 1)

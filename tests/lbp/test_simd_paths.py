@@ -29,5 +29,7 @@ def test_every_path_matches_the_twins(path):
     )
     environment = {**os.environ, "NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": FEATURES[path]}
     root = Path(__file__).parents[2]
-    run = subprocess.run([sys.executable, "-c", script], env=environment, cwd=root, capture_output=True, text=True)
+    run = subprocess.run(
+        [sys.executable, "-c", script], env=environment, cwd=root, capture_output=True, text=True
+    )
     assert run.returncode == 0, run.stdout + run.stderr
