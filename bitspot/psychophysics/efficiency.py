@@ -13,7 +13,9 @@ from detectors.model import CELL, Model, spread
 from lbp.codes import code_planes
 from lbp.pyramid import ONE, level_pixels
 
-SIGMA, IDEAL = 16, 20  # the noise in grey levels, and the ideal d′ that sets the object's contrast
+# The noise in grey levels, and the ideal d′ that sets the object's contrast. A stronger signal would saturate
+# the codes, shrink their variance, and so give them a d′ above the ideal.
+SIGMA, IDEAL = 16, 6
 _PAIRS = 6000  # of frames with and without the object; a third are held out
 _MOST_CODES = 12_000_000  # pairs times cells, which bounds the memory
 _ITERATIONS = (2, 5, 12, 30)  # stopping early regularises a read-out

@@ -20,7 +20,7 @@ _BATCH = 2048
 _SHIFT = 0.5  # cells, either way
 _ZOOM, _STRETCH = 0.1, 0.05  # octaves: either way, and a standard deviation
 _TILT = 7  # degrees, a standard deviation
-_MARK_CHANCES = (0.2, 0.1, 0.2, 0.1)  # two spots of glare, two lines
+_MARK_CHANCES = (0.35, 0.25, 0.2, 0.1)  # two spots of glare, two lines
 
 
 class Positives:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
+import bitspot
 from bitspot.evaluation.curves import converted, figure
 from bitspot.evaluation.task import Truth
 from bitspot.psychophysics import stimuli
@@ -11,6 +12,7 @@ from bitspot.psychophysics.probit import TOO_LITTLE, fit_threshold, recall_thres
 from bitspot.psychophysics.saliency import saliency
 from bitspot.psychophysics.stimuli import View
 from detectors.baselines.results import Found
+from ga.builtin import face_scene
 from tests.planted import PATTERN, SIDE, clutter, planted_detector
 
 
@@ -195,3 +197,10 @@ def test_a_perfect_map_scores_perfectly_whatever_is_ignored():
         }
     )
     assert saliency(heat_maps(50, paint), 0.25, 0)["skipped@99"]["reason"] == TOO_LITTLE
+
+
+def test_no_stage_of_a_real_model_beats_the_ideal_observer(monkeypatch):
+    monkeypatch.setattr("bitspot.psychophysics.efficiency._PAIRS", 1500)
+    face = face_scene((160, 160), ((60, 80, 40),), (0,)).astype(np.float32)
+    stages = efficiencies(bitspot.load("eye").model, np.array([0, 0]), View(face, (30, 30), 0), 0)["stages"]
+    assert 0.1 < stages["codes"]["efficiency"]["value"] < stages["level"]["efficiency"]["value"] < 1.1
