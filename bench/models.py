@@ -7,11 +7,12 @@ from bench.common import EYES, SIZES, face_photos, kind_of, run, run_parts
 from detectors.modelfile import SHIPPED, SUFFIX
 
 FACE_CODES = "bright,lbp4-diagonal,bright-wide,lbp4,bright-ring,dark"
+LONG = "--samples 200000 --rounds 12"
 RECIPES = {
-    "eye": "--size 18 --samples 200000 --rounds 12 --exit-loss 0.015",
+    "eye": f"--size 18 {LONG} --exit-loss 0.015",
     "eye-20": "--size 20 --codes bright --samples 100000",
     "eye-8": "--size 8 --codes bright,lbp4-diagonal,bright-wide,dark --cells 64 --samples 100000",
-    "face": f"--size 13x15 --codes {FACE_CODES} --context 1 --mirror --samples 200000 --rounds 12 --exit-loss 0.05",
+    "face": f"--size 12x15 --codes {FACE_CODES} --context 1 --mirror {LONG} --exit-loss 0.033",
 }
 
 

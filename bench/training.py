@@ -109,7 +109,7 @@ def objects(data: Path) -> None:
 
 
 def dlib_hog(data: Path) -> None:
-    """dlib's HOG trainer on the white cells, with boxes made square as it requires. Needs the `bench` extra."""
+    """dlib's HOG trainer on the white cells, with boxes made square for it. Needs the `bench` extra."""
     import dlib
     from pycocotools.coco import COCO
     from pycocotools.cocoeval import COCOeval

@@ -40,7 +40,7 @@ class Curve:
 
 @dataclass(frozen=True)
 class Calibration:
-    """Clutter differs by scale, and a group's score grows with the levels that feed it; hence several curves."""
+    """Several curves, since clutter differs by scale and a score grows with the levels that feed it."""
 
     curves: tuple[Curve, ...]
 
@@ -51,7 +51,7 @@ class Calibration:
             raise ValueError("the calibration is out of range")
 
     def threshold(self, false_alarms: float, levels: Sequence[tuple[float, int]], span: int) -> int:
-        """Return the lowest score to keep. `levels` are object sizes and their probes on a reference frame."""
+        """Return the lowest score to keep. `levels` are object sizes and a reference frame's probes."""
         candidates = np.unique(np.geomspace(1, 1 << 40, 4000).astype(np.int64))
         by_span = {}
         for measured in {curve.levels for curve in self.curves}:

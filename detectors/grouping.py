@@ -1,6 +1,6 @@
 """Merge hits into boxes, in integers.
 
-1. From the best hit down, each unclaimed hit seeds a group. It claims the unclaimed hits of its table that are
+1. From the best hit down, each unclaimed hit seeds a group. It claims its table's unclaimed hits that are
    within NEAR_LEVELS levels and a quarter of its box. A hit weighs (margin + 1)², so that a sharp peak
    beats a broad, low one. The group's score is the sum of the weights, and its box is their weighted mean.
 2. From the best group down, each surviving group removes the rival groups whose seeds lie within half of the
@@ -68,7 +68,7 @@ def _locate(
     ranks: np.ndarray,
     level_starts: np.ndarray,
 ) -> None:
-    """Fill `windows` with the hits' centres and sizes, by level and then row, so that bisection finds neighbours."""
+    """Fill `windows` with the hits' centres and sizes, in the order of level, row and column."""
     for i in range(len(hits)):
         hit, window = hits[by_place[i]], windows[i]
         ranks[by_place[i]] = i
@@ -88,7 +88,7 @@ def _locate(
 def _next_inside(
     windows: np.ndarray, index: int, end: int, seed: np.ndarray, reach_x: int, reach_y: int
 ) -> int:
-    """Return the first of a level's windows from `index` on that is within reach of the seed, or else `end`."""
+    """Return a level's first window from `index` on that is within reach of the seed, or else `end`."""
     left, top = seed[_X] - reach_x, seed[_Y] - reach_y
     while index < end and windows[index, _Y] <= seed[_Y] + reach_y:
         x, y = windows[index, _X], windows[index, _Y]

@@ -1,4 +1,4 @@
-"""A hit is a window that passed all of a table's bounds. It is one int64, so that sorting puts the best first.
+"""A hit is a window that passed all of a table's bounds. It is one int64 that sorts best first.
 
 From the top bit down: MAX_MARGIN less the score's margin over the floor, level, row, column, table.
 """

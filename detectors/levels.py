@@ -10,7 +10,7 @@ MAX_SIDE = 65535
 
 
 class Level(NamedTuple):
-    """Window (column, row) has its first cell on the level's pixel (column, row) minus the model's overhang."""
+    """Window (column, row) starts at the level's pixel (column, row) minus the model's overhang."""
 
     octave: int
     ratio: int

@@ -101,7 +101,7 @@ class Model:
 def check_window(window: tuple[int, int]) -> None:
     width, height = window
     _require(
-        MIN_WINDOW <= min(window) and max(window) <= MAX_WINDOW,
+        min(window) >= MIN_WINDOW and max(window) <= MAX_WINDOW,
         f"a window has {MIN_WINDOW} to {MAX_WINDOW} cells a side, not {width}x{height}",
     )
 

@@ -18,7 +18,7 @@ class Draft(NamedTuple):
     planes: tuple[Plane, ...]
     words: np.ndarray  # by plane, row, column
     exit_plan: ExitPlan
-    lowest_floor: int
+    floors: tuple[int, int]  # the lowest and highest that make sense
 
 
 def assemble(
@@ -57,7 +57,7 @@ def bare_model(frame: Frame, target: Target) -> Model:
 
 
 def _share_plane(shared: list[Plane], plane: Plane, words: np.ndarray) -> tuple[int, np.ndarray]:
-    """Find or add a plane with the same comparisons in any order, and return its index and the words for it."""
+    """Find or add a plane with the same comparisons in any order; return its index and the words for it."""
     for index, other in enumerate(shared):
         if other.smooth == plane.smooth and sorted(other.comparisons) == sorted(plane.comparisons):
             theirs = [other.comparisons.index(bit) for bit in plane.comparisons]

@@ -1,7 +1,7 @@
 """Order a table's cells, and learn how low a running score may be before a window is given up."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,7 +25,7 @@ class ExitPlan(NamedTuple):
         Most of the loss is spent on the early stages, where it saves the most work.
         """
         stages, final = len(self.running), self.running[-1]
-        # An object's running score is about linear in its final one, so one that just reaches the floor is known.
+        # Running scores are about linear in final ones, which predicts an object that just reaches the floor.
         centred = final - final.mean()
         share = (self.running * centred).mean(axis=1) / max(centred.var(), 1e-9)
         residuals = self.running - share[:, None] * final
@@ -35,7 +35,7 @@ class ExitPlan(NamedTuple):
         allowed = loss * alive.shape[1] * (1 - 1 / (1 + np.arange(1, stages + 1) / _EARLY_STAGES))
         stopped = np.zeros(alive.shape[1], bool)
         for stage in range(stages - 1 if allowed[-1] >= 1 else 0):
-            spare = max(int(allowed[stage]) - np.count_nonzero(stopped), 0)
+            spare = max(int(allowed[stage] - stopped.sum()), 0)
             lowest = np.partition(alive[stage, ~stopped], spare)[spare]
             bounds[stage] = min(max(bounds[stage], lowest), floor)
             stopped |= alive[stage] < bounds[stage]
@@ -74,7 +74,7 @@ def _order(objects: np.ndarray, backgrounds: np.ndarray) -> np.ndarray:
         take = 1 if len(order) < _CHOSEN_ONE_BY_ONE else STAGE if len(order) < _CHOSEN_BY_STAGE else len(gap)
         best = np.argsort(-separation, kind="stable")[: min(take, len(gap) - len(order))]
         order += best.tolist()
-        added = sum(
+        added: Any = sum(
             (votes @ votes[best].sum(axis=0)).astype(np.float64) / votes.shape[1] - mean * mean[best].sum()
             for votes, mean in zip(classes, means, strict=True)
         )

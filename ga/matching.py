@@ -1,4 +1,4 @@
-"""How windows and boxes stand to the true objects. Boxes here are rows of centre x, centre y, width, height."""
+"""How boxes stand to the true objects. Boxes here are rows of centre x, centre y, width, height."""
 
 from collections.abc import Collection, Iterable
 
@@ -30,7 +30,7 @@ def hit_boxes(model: Model, levels: tuple[Level, ...], hits: HitFields) -> np.nd
 
 
 def on_target(boxes: np.ndarray, truth: np.ndarray, within: float, factor: float = 2) -> np.ndarray:
-    """Return (boxes, truth) bool: the centre is inside an ellipse on the true box, and the size within a `factor`."""
+    """Return (boxes, truth) bool: the centre is `within` the true box's, and the size near it."""
     dx, dy = ((boxes[:, None, axis] - truth[:, axis]) / truth[:, 2 + axis] for axis in (0, 1))
     area = (boxes[:, 2] * boxes[:, 3])[:, None] / (truth[:, 2] * truth[:, 3])
     return (dx * dx + dy * dy <= within**2) & (area >= factor**-2) & (area <= factor**2)

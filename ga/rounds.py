@@ -80,10 +80,10 @@ class TableTrainer:
         positives, negatives = (some[: len(some) // 5] if rough else some for some in self._typical)
         typical = encode_samples(positives, negatives, self.planes, self._run.frame.reach)
         words = self._table.words
-        lowest_floor = max(int(self._table.threshold - _FLOOR_MARGIN / self._search.slope), 0)
-        return Draft(
-            self.target, self.planes, words, plan_exit(typical, words, self._table.used), lowest_floor
-        )
+        exit_plan = plan_exit(typical, words, self._table.used)
+        highest = int(np.quantile(exit_plan.running[-1], 0.9))
+        lowest = min(max(int(self._table.threshold - _FLOOR_MARGIN / self._search.slope), 0), highest)
+        return Draft(self.target, self.planes, words, exit_plan, (lowest, highest))
 
     def mine_and_evolve(self) -> None:
         run, count = self._run, self._capacity // 10

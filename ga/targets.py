@@ -32,6 +32,7 @@ class Frame(NamedTuple):
     reach: int  # pixels around the window in a training patch
     planes: tuple[Plane, ...]  # to start with
     augment: float  # the strength of simulated camera faults
+    shift: float  # cells by which a positive may be off centre
 
     @property
     def patch(self) -> tuple[int, int]:
@@ -79,48 +80,50 @@ def choose_labels(photos: Sequence[Photo], wanted: Sequence[str]) -> tuple[str, 
 
 def plan_frame(photos: Sequence[Photo], labels: Sequence[str], recipe: Recipe) -> Frame:
     sizes = np.array([(box.width, box.height) for box in objects(photos, labels)])
-    aspect = _aspect(sizes)
-    crops = [photo.crop for photo in photos if objects([photo], labels)]
+    aspect, sides, few = _aspect(sizes), np.sqrt(sizes.prod(axis=1)), len(sizes) < _MANY_OBJECTS
+    crops = np.mean([photo.crop for photo in photos if objects([photo], labels)]) > 0.5
     paired = all(_twin(photos, label) for label in labels)
-    mostly_crops = np.mean(crops) > 0.5
-    context = recipe.context or (_CROP_CONTEXT if mostly_crops else _PAIR_CONTEXT if paired else _CONTEXT)
-    side = np.clip(
-        context * np.median(np.sqrt(sizes.prod(axis=1))), 8, 16 if len(sizes) < _MANY_OBJECTS else 20
-    )
+    context = recipe.context or (_CROP_CONTEXT if crops else _PAIR_CONTEXT if paired else _CONTEXT)
+
+    side = np.clip(context * np.median(sides), 8, 16 if few else 20)
     automatic = (int(np.clip(round(side * aspect**power), MIN_WINDOW, MAX_WINDOW)) for power in (-0.5, 0.5))
     width, height = recipe.size or automatic
     box_width = float(np.clip(math.sqrt(width * height / aspect) / context, 1, 4 * MAX_WINDOW))
-    overhang = tuple(
-        int(np.clip(round((cells - box) / 2 + box / 5), 0, (cells - 1) // 2))
-        for cells, box in ((width, box_width), (height, box_width * aspect))
-    )
-    smallest = 0.9 * np.percentile(np.sqrt(sizes.prod(axis=1) / aspect), 2)
+    smallest = 0.9 * np.percentile(sides, 2) / math.sqrt(aspect)
     min_size = recipe.min_size or round(min(max(box_width, _SMALLEST_DEFAULT, smallest / 2), smallest))
-    planes = named_planes(
-        DEFAULT_CODES[: max(_TABLE_CELLS // (width * height), 2)] if recipe.codes is None else recipe.codes
+    planes = _planes(recipe, width, height)
+    augment = recipe.augment
+    if augment is None:  # crops have often been normalised, and then say nothing about real scenes' light
+        augment = 1.0 if crops else _lighting_spread(photos)
+    return Frame(
+        window=(width, height),
+        box_width=round(box_width * CELL),
+        overhang=(_overhang(width, box_width), _overhang(height, box_width * aspect)),
+        min_size=max(min_size, math.ceil(box_width / 4 + 0.01)),
+        reach=MAX_OFFSET + 1 if recipe.evolve_codes else reach(planes),
+        planes=planes,
+        augment=augment,
+        # More jitter keeps a table from learning a few objects by heart.
+        shift=max(0.5, min(width, height) / 16) if few else 0.5,
     )
+
+
+def _overhang(cells: int, box: float) -> int:
+    """Let a fifth of the box leave the frame."""
+    return int(np.clip(round((cells - box) / 2 + box / 5), 0, (cells - 1) // 2))
+
+
+def _planes(recipe: Recipe, width: int, height: int) -> tuple[Plane, ...]:
+    defaults = DEFAULT_CODES[: max(_TABLE_CELLS // (width * height), 2)]
+    planes, block = named_planes(defaults if recipe.codes is None else recipe.codes), recipe.block
     if width * height * len(planes) > MAX_CELLS:
         raise ValueError(f"a table has at most {MAX_CELLS:,} cells; use fewer codes or a smaller window")
-    fit = len(planes) * (width // recipe.block) * (height // recipe.block) * recipe.block**2
-    if recipe.cells and (recipe.cells > fit or recipe.cells % recipe.block**2):
+    fit = len(planes) * (width // block) * (height // block) * block**2
+    if recipe.cells and (recipe.cells > fit or recipe.cells % block**2):
         raise ValueError(
-            f"cells must be a multiple of {recipe.block**2}, and at most {fit} for this window and codes"
+            f"cells must be a multiple of {block**2}, and at most {fit} for this window and codes"
         )
-    # Crops have often been normalised, and then say nothing about the light in real scenes.
-    augment = (
-        recipe.augment if recipe.augment is not None else 1.0 if mostly_crops else _lighting_spread(photos)
-    )
-    margin = MAX_OFFSET + 1 if recipe.evolve_codes else reach(planes)
-    min_size = max(min_size, math.ceil(box_width / 4 + 0.01))
-    return Frame(
-        (width, height),
-        round(box_width * CELL),
-        (overhang[0], overhang[1]),
-        min_size,
-        margin,
-        planes,
-        augment,
-    )
+    return planes
 
 
 def plan_targets(
@@ -180,7 +183,7 @@ def _aspect(sizes: np.ndarray) -> float:
 
 
 def _twin(photos: Sequence[Photo], label: str) -> str | None:
-    """Find the other of a pair such as the eyes. Left and right arrows are no pair: they seldom share a photo."""
+    """Find the other of a pair such as the eyes. Left and right arrows seldom share a photo, so are none."""
     sides = {"left": "right", "right": "left"}
     name = re.sub("left|right", lambda side: sides[side[0]], label.casefold())
     if name == label.casefold():

@@ -4,12 +4,11 @@ import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
 
-import numpy as np
-
 from detectors.model import MAX_PLANES, Model
-from ga.assemble import assemble
+from ga.assemble import Draft, assemble
 from ga.backends import Backend
 from ga.builtin import builtin_backgrounds
 from ga.checkpoint import Journal
@@ -54,11 +53,7 @@ def train_model(
     progress("reading images", next(done), steps)
     training, validation = (tile_crops(part, threads) for part in split_photos(photos, labels))
     scenes = Scenes(training + builtin_backgrounds(_GENERATED_BACKGROUNDS, seed=1), _CACHE_BYTES)
-    scarce = (
-        len(validation) < 200
-        and sum(photo.read().size for photo in validation[:50]) * max(len(validation) / 50, 1)
-        < _FEW_VALIDATION_PIXELS
-    )
+    scarce = all(pixels < _FEW_VALIDATION_PIXELS for pixels in accumulate(p.read().size for p in validation))
     held_out = Scenes(
         validation + builtin_backgrounds(_GENERATED_BACKGROUNDS * scarce, seed=2), _CACHE_BYTES // 3
     )
@@ -73,20 +68,13 @@ def train_model(
                 progress(name, step, steps)
                 action(trainer)
 
+    def model_of(drafts: Sequence[Draft], *floors: int) -> Model:
+        return assemble(frame, drafts, floors, recipe.exit_loss, rivals)
+
     def finish() -> tuple[Model, Quality]:
         drafts = [trainer.draft() for trainer in trainers]
-        floors = [
-            validator.floor(
-                partial(
-                    lambda draft, floor: assemble(frame, [draft], [floor], recipe.exit_loss, rivals), draft
-                ),
-                draft.lowest_floor,
-                int(np.quantile(draft.exit_plan.running[-1], 0.9)),
-                1 / len(drafts),
-            )
-            for draft in drafts
-        ]
-        return validator.calibrate(assemble(frame, drafts, floors, recipe.exit_loss, rivals))
+        floors = (validator.floor(partial(model_of, [one]), one.floors, 1 / len(drafts)) for one in drafts)
+        return validator.calibrate(model_of(drafts, *floors))
 
     for number in range(1, recipe.rounds + 1):
         each(f"round {number} of {recipe.rounds}", TableTrainer.mine_and_evolve)

@@ -50,9 +50,9 @@ class Validator:
         self._targets = {label: one for one in targets for label in (one.label, one.mirrored_label) if label}
         self._order = np.random.RandomState(0).permutation(len(scenes)).tolist()
 
-    def floor(self, model_with: Callable[[int], Model], lowest: int, highest: int, share: float) -> int:
+    def floor(self, model_with: Callable[[int], Model], floors: tuple[int, int], share: float) -> int:
         """Return the highest floor in a range at which a table gives its share of the loosest setting."""
-        low, high = min(lowest, highest), highest
+        low, high = floors
         while low < high:
             floor = (low + high + 1) // 2
             model = model_with(floor)
@@ -108,10 +108,11 @@ class Validator:
             levels = scanner.levels(grey.shape, (model.min_size, MAX_SIDE))
             return _Scan(photo, levels, scanner.hits(grey, levels, hit_capacity(grey.shape))), grey.size
 
-        while most_pixels > 0 and len(scans) < len(self._order):
-            for result, pixels in thread_map(scan, self._order[len(scans) : len(scans) + 16], self._threads):
+        for first in range(0, len(self._order), batch := 4 * self._threads):
+            for result, pixels in thread_map(scan, self._order[first : first + batch], self._threads):
                 scans.append(result)
-                most_pixels -= pixels
+                if (most_pixels := most_pixels - pixels) <= 0:
+                    return scans
         return scans
 
     def _background(self, model: Model, scan: _Scan, boxes: np.ndarray, tables: np.ndarray) -> np.ndarray:

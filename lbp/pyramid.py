@@ -93,9 +93,9 @@ def _taps(position: int, ratio: int, size: int) -> tuple[int, int, int, int]:
     span = min(max(ratio, ONE), size * ONE)
     start = min(max(position * ratio + ((ratio - span) >> 1), 0), size * ONE - span)
     inside = ONE - (start & (ONE - 1))
-    first = np.uint32(inside * 64 + (span >> 1)) // np.uint32(span)
-    first_two = min(64, np.uint32((inside + ONE) * 64 + (span >> 1)) // np.uint32(span))
-    return start >> STEP_BITS, np.int64(first), np.int64(first_two - first), np.int64(64 - first_two)
+    first = (inside * 64 + (span >> 1)) // span
+    first_two = min(64, ((inside + ONE) * 64 + (span >> 1)) // span)
+    return start >> STEP_BITS, first, first_two - first, 64 - first_two
 
 
 @kernel

@@ -10,6 +10,11 @@ from typing import Any
 from detectors.files import write_atomically
 
 
+def inert(cell: object) -> object:
+    """A spreadsheet would run a CSV cell such as "=1+1"."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+
+
 def prepare_folder(out: str | Path, names: Sequence[str], inputs: Iterable[object]) -> Path:
     """Make the folder before the work starts, and refuse to write over an input, given alone or in a list."""
     folder = Path(out).expanduser()
@@ -33,10 +38,6 @@ def write_json(path: Path, result: dict[str, Any]) -> None:
 
 
 def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
-    def inert(cell: object) -> object:
-        """A spreadsheet would run a name such as "=1+1"."""
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
-
     text = io.StringIO()
     csv.writer(text).writerows(map(inert, row) for row in rows)
     write_text(path, text.getvalue())

@@ -38,7 +38,12 @@ def draw_boxes(colour: np.ndarray, found: Detections, labels: Sequence[str]) -> 
         )
         outline = [np.rint(corners).astype(np.int32)]
         cv2.polylines(picture, outline, True, _colour(labels, label), round(1.4 * scale), cv2.LINE_AA)
-        write(str(score), corners[:, 0].min(), corners[:, 1].min() - 4 * scale, label)
+        write(
+            str(score) if score < 10_000 else f"{score // 1000}k",
+            corners[:, 0].min(),
+            corners[:, 1].min() - 4 * scale,
+            label,
+        )
     for row, label in enumerate(sorted(set(found.labels), key=labels.index), 1):
         write(label.encode("ascii", "replace").decode(), 4 * scale, 14 * scale * row, label)
     return picture

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from bitspot.report.files import inert
 from bitspot.scanning import printable
 from bitspot.scanning.inputs import Source
 from bitspot.scanning.run import Scanned
@@ -47,15 +48,10 @@ def as_json_lines(rows: Iterable[Row]) -> Iterator[str]:
     return (json.dumps(row) + "\n" for row in rows)
 
 
-def _inert(cell: object) -> object:
-    """A spreadsheet would run a name such as "=1+1"."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
-
-
 def as_csv(rows: Iterable[Row], names: Sequence[str]) -> Iterator[str]:
     def line(cells: Iterable[object]) -> str:
         text = io.StringIO()
-        csv.writer(text).writerow(map(_inert, cells))
+        csv.writer(text).writerow(map(inert, cells))
         return text.getvalue().removesuffix("\r\n") + "\n"
 
     yield line(names)

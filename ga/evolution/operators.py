@@ -49,7 +49,7 @@ def mutate_blindly(parent: Individual, cells: np.ndarray, rng: np.random.Generat
 
 
 def mutate_guided(parent: Individual, ranked: np.ndarray, count: int, rng: np.random.Generator) -> Individual:
-    """Flip about `count` of the first bits in `ranked`, which holds 16 × cell + code, most promising first."""
+    """Flip about `count` of the first bits in `ranked`, which holds 16 × cell + code, best first."""
     bits = ranked[: 2 * count]
     bits = bits[rng.random(len(bits)) < 0.5 + 0.4 * (np.arange(len(bits)) < count // 2)]
     return flip(parent, bits >> 4, bits & 15)

@@ -42,7 +42,7 @@ class Sparsity:
         return old, new
 
     def moves(self, parent: Individual, old: np.ndarray, new: np.ndarray, guide: Guide) -> list[Individual]:
-        """Return children that make one, two, ... of the most promising moves. The guide covers their cells."""
+        """Return children that make the most promising moves. The guide covers their cells."""
         fresh = np.zeros_like(parent.words)
         fresh[guide.cells] = np.where(parent.used[guide.cells], parent.words[guide.cells], guide.best_words())
         gains = np.zeros((2, len(fresh)))

@@ -54,7 +54,7 @@ def degrade(
     noise: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Turn a flat float32 image, which is overwritten, into flat uint8 pixels. Rows have at most 65,536 pixels."""
+    """Turn a flat float32 image, which is overwritten, into flat uint8 pixels. A row fits in NOISE."""
     height, width = shape
     passes = max(int(conditions[_BLUR] / 0.6) + 1, 1)
     for _ in range(passes):

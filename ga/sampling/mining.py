@@ -42,7 +42,7 @@ class Miner:
     def mine(
         self, scanner: Scanner, count: int, probes: int, seed: Sequence[int], should_stop: Callable[[], bool]
     ) -> np.ndarray:
-        """Return the patches of about `count` false hits, or of fewer once `probes` windows have been tried."""
+        """Return about `count` false hits' patches, or fewer once `probes` windows have been tried."""
 
         def find(grey: np.ndarray, levels: tuple[Level, ...], rng: np.random.Generator) -> HitFields:
             return unpack_hits(scanner.hits(grey, levels, _HITS_A_VIEW))

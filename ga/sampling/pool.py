@@ -32,7 +32,8 @@ def encode_samples(
 class Pool:
     """New patches replace the oldest positives, and negatives drawn by lot.
 
-    Replacing the easiest instead would select against what the table does well, and each round would undo the last.
+    Replacing the easiest instead would select against what the table does well,
+    and each round would undo the last.
     """
 
     def __init__(

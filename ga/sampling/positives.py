@@ -1,4 +1,4 @@
-"""Endless positives from a few objects: jitter, glare and camera faults, then the scanner's own resampling."""
+"""Endless positives from a few objects: jitter, glare, camera faults and the scanner's resampling."""
 
 import math
 from collections.abc import Sequence
@@ -17,7 +17,6 @@ _COARSEST, _FINEST = 1.3, 2.6  # pixels a cell in a cut-out, unless the photo ha
 _MAX_RATIO = 1.8
 _CUTOUT_BYTES = 300 << 20
 _BATCH = 2048
-_SHIFT = 0.5  # cells, either way
 _ZOOM, _STRETCH = 0.1, 0.05  # octaves: either way, and a standard deviation
 _TILT = 7  # degrees, a standard deviation
 _MARK_CHANCES = (0.35, 0.25, 0.2, 0.1)  # two spots of glare, two lines
@@ -63,7 +62,7 @@ class Positives:
         return len(self._poses)
 
     def synthesise(self, count: int, seed: Sequence[int], flip_chance: float = 0) -> np.ndarray:
-        """Return (count, height, width) patches. A seed gives the same jitter whatever the chance of a flip."""
+        """Return (count, height, width) patches. The chance of a flip does not change the jitter."""
         width, height = self._frame.patch
         patches = np.empty((count, height, width), np.uint8)
 
@@ -101,14 +100,14 @@ class Positives:
         across = scale * stretch * [flip * np.cos(tilt), np.sin(tilt)]
         down = scale / stretch * [-flip * np.sin(tilt), np.cos(tilt)]
         centre = (
-            np.array([[width], [height]]) / 2 + rng.uniform(-_SHIFT, _SHIFT, (2, count))
+            np.array([[width], [height]]) / 2 + rng.uniform(-self._frame.shift, self._frame.shift, (2, count))
         ) * ratios / ONE - 0.5
         origin = poses[:, :2].T - 0.5 - centre[0] * across - centre[1] * down
         return ratios, np.ascontiguousarray(np.concatenate([origin, across, down]).T, np.float32)
 
 
 def _draw_marks(count: int, strength: float, rng: np.random.Generator) -> np.ndarray:
-    """Return (count, marks, 7) soft ellipses: spots of glare, and thin lines such as wires or spectacle rims."""
+    """Return (count, marks, 7) soft ellipses: spots of glare, and thin lines such as spectacle rims."""
     shape = (count, 4)
     is_line = np.arange(4) >= 2
     shown = rng.random((count, 2)).repeat(2, axis=1) < np.multiply(_MARK_CHANCES, strength)

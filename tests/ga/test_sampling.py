@@ -99,7 +99,7 @@ def test_a_twin_table_scores_the_mirror_image_alike(seed):
     planes = (*frame.planes[:2], *random_planes(rng))
     cells = 48 * len(planes)
     exit_plan = ExitPlan(rng.permutation(cells), np.zeros((cells // 8, 2)))
-    draft = Draft(target, planes, rng.integers(0, 65536, cells, np.uint16), exit_plan, 0)
+    draft = Draft(target, planes, rng.integers(0, 65536, cells, np.uint16), exit_plan, (0, 1))
     model = assemble(frame._replace(box_width=8 * 256), [draft], [1], 0.01, {})
     assert len(model.planes) <= 2 * len(planes) - 2
     scanner, grey = Scanner(model), rng.integers(0, 256, (30, 40), np.uint8)
