@@ -63,9 +63,7 @@ class Calibration:
             expected = sum(
                 count * curve.rates_at(candidates) for curve, count in zip(curves, probes, strict=True)
             )
-            by_span[measured] = candidates[
-                min(np.count_nonzero(expected > false_alarms), len(candidates) - 1)
-            ]
+            by_span[measured] = candidates[min(int(np.sum(expected > false_alarms)), len(candidates) - 1)]
         return math.ceil(
             np.interp(span, sorted(by_span), [by_span[measured] for measured in sorted(by_span)])
         )

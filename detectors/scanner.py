@@ -100,7 +100,7 @@ class Scanner:
         if not levels:
             return np.empty(0, np.int64)
         octaves, tiles = octaves_for(grey, levels), _tiles(levels)
-        shares = 1 if threads == 1 else min(4 * threads, len(tiles))
+        shares = 1 if threads == 1 else min(12 * threads, len(tiles))
         parts = [np.ascontiguousarray(tiles[first::shares]) for first in range(shares)]
         found = thread_map(lambda part: self._hits_in(octaves, part, capacity), parts, threads)
         return np.sort(best_hits(np.concatenate(found), capacity))

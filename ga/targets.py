@@ -103,8 +103,8 @@ def plan_frame(photos: Sequence[Photo], labels: Sequence[str], recipe: Recipe) -
         reach=MAX_OFFSET + 1 if recipe.evolve_codes else reach(planes),
         planes=planes,
         augment=augment,
-        # More jitter keeps a table from learning a few objects by heart.
-        shift=max(0.5, min(width, height) / 16) if few else 0.5,
+        # More jitter keeps a table from learning a few objects by heart, but would bring a crop's edge in.
+        shift=max(0.5, min(width, height) / 16) if few and not crops else 0.5,
     )
 
 
