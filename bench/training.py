@@ -126,6 +126,7 @@ def dlib_hog(data: Path) -> None:
     images, boxes = zip(*white_cells("trainval"), strict=True)
     options = dlib.simple_object_detector_training_options()
     options.num_threads, options.add_left_right_image_flips = thread_count(None), True
+    options.C = 10  # at the default of 1, it finds no validation cell
     started = time.perf_counter()
     trained = dlib.train_simple_object_detector(
         list(images), [[square(*box) for box in some] for some in boxes], options
