@@ -9,9 +9,11 @@ import numba
 import numpy as np
 
 from ga.backends import choose_backend
-from ga.population import CpuScorer, Samples
+from ga.population import CpuScorer
+from ga.samples import Samples
 from lbp.buffers import padded
 from lbp.nibbles import pack
+from lbp.threads import thread_count
 
 
 @numba.njit
@@ -32,9 +34,9 @@ def plain_histograms(codes: np.ndarray, population: np.ndarray) -> np.ndarray:
 def time_fitness(
     samples: int = 16_384, cells: int = 400, tables: int = 64, repeats: int = 15
 ) -> dict[str, float]:
-    """Return the best seconds a generation for "plain", "numba" and, if a device works, "opencl".
+    """Return the best seconds a generation for each scorer. All must give the same histograms.
 
-    The first two use one thread, and OpenCL all of its device. All must give the same histograms.
+    "plain" has one thread, "numba" every core as in training, and "opencl" all of its device, if one works.
     """
     rng = np.random.default_rng(0)
     codes = rng.integers(0, 16, (2, samples // 2, cells), np.uint8)
@@ -44,10 +46,11 @@ def time_fitness(
     packed.packed[:] = blocks
     scorers: dict[str, Callable[[np.ndarray], np.ndarray]] = {
         "plain": partial(plain_histograms, codes),
-        "numba": CpuScorer(packed).histograms,
+        "numba, one thread": CpuScorer(packed).histograms,
+        "numba": CpuScorer(packed, thread_count(None)).histograms,
     }
     with suppress(OSError):
-        scorers["opencl"] = choose_backend("opencl").population_scorer(packed).histograms
+        scorers["opencl"] = choose_backend("opencl").population_scorer(packed, 1).histograms
     expected, seconds = plain_histograms(codes, population), {}
     for name, scorer in scorers.items():
         if not np.array_equal(scorer(population), expected):

@@ -10,7 +10,8 @@ import numpy as np
 from detectors.model import Model
 from detectors.modelfile import load_model
 from detectors.scanner import Scanner
-from ga.population import CpuScorer, Samples
+from ga.population import CpuScorer
+from ga.samples import Samples
 from lbp.buffers import padded
 from lbp.nibbles import BLOCK, HALF
 from lbp.threads import thread_count, thread_map
@@ -23,7 +24,7 @@ class PopulationScorer(Protocol):
 
 class Backend(NamedTuple):
     name: str
-    population_scorer: Callable[[Samples], PopulationScorer]
+    population_scorer: Callable[[Samples, int], PopulationScorer]  # with this many threads, if it is the CPU
     scanner: Callable[[Model], Scanner]
 
 
@@ -56,7 +57,9 @@ def _opencl(device: Device) -> Backend:
     runtime = open_runtime(device)
     with runtime.working():
         return Backend(
-            "opencl", lambda samples: DeviceScorer(runtime, *samples), partial(OpenCLScanner, runtime)
+            "opencl",
+            lambda samples, threads: DeviceScorer(runtime, *samples),
+            partial(OpenCLScanner, runtime),
         )
 
 
@@ -65,11 +68,11 @@ def _race(device: Device) -> Backend:
     opencl = _opencl(device)
     scores, scans = (_wins(trial(opencl), trial(CPU)) for trial in (_fitness_trial, _mining_trial))
 
-    def scorer(samples: Samples) -> PopulationScorer:
+    def scorer(samples: Samples, threads: int) -> PopulationScorer:
         try:
-            return opencl.population_scorer(samples)
+            return opencl.population_scorer(samples, threads)
         except OSError:  # the samples do not fit on the device
-            return CpuScorer(samples)
+            return CpuScorer(samples, threads)
 
     name = "opencl" if scores and scans else "cpu and opencl" if scores or scans else "cpu"
     return Backend(name, scorer if scores else CpuScorer, opencl.scanner if scans else Scanner)
@@ -89,7 +92,9 @@ def _fitness_trial(backend: Backend) -> Callable[[], np.ndarray]:
     packed = padded((blocks, cells, HALF))
     packed[:] = rng.integers(0, 256, packed.shape, np.uint8)
     parent, flips = rng.integers(0, 65536, cells, np.uint16), rng.integers(0, 65536, (16, cells), np.uint16)
-    scorer = backend.population_scorer(Samples(packed, blocks // 2 * BLOCK, blocks // 2 * BLOCK))
+    scorer = backend.population_scorer(
+        Samples(packed, blocks // 2 * BLOCK, blocks // 2 * BLOCK), thread_count(None)
+    )
     if isinstance(scorer, CpuScorer):
         scorer.scores(parent)
     return partial(scorer.histograms, parent ^ flips * (rng.random(flips.shape) < 0.05))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from detectors.model import STAGE, stage_count
-from ga.population import Samples
+from ga.samples import Samples
 from lbp.nibbles import unpack
 
 _CHOSEN_ONE_BY_ONE = 96  # most windows stop within this many cells

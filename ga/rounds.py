@@ -13,8 +13,9 @@ from ga.early_exit import plan_exit
 from ga.evolution.codes import CodeSearch
 from ga.evolution.evolve import Evolution, Search, counted
 from ga.evolution.sparse import Sparsity
-from ga.population import CpuScorer, Samples
+from ga.population import CpuScorer
 from ga.recipe import Recipe
+from ga.samples import Samples
 from ga.sampling.mining import Miner
 from ga.sampling.pool import Pool, encode_samples
 from ga.sampling.positives import Positives
@@ -53,7 +54,7 @@ class TableTrainer:
         sparsity = Sparsity(shape, recipe.cells, recipe.block) if recipe.cells else None
         cells = recipe.cells or math.prod(shape)
         # Larger tables have wider score distributions, so each vote counts for less.
-        self._search = Search(run.backend, cells**-0.3, recipe.method == "guided", sparsity)
+        self._search = Search(run.backend, cells**-0.3, recipe.method == "guided", sparsity, run.threads)
         sample_bytes = math.prod(frame.patch) + math.prod(shape) // 2
         samples_wanted = recipe.samples or min(max(_SAMPLES_A_CELL * cells, _FEWEST_SAMPLES), _MOST_SAMPLES)
         self._capacity = min(samples_wanted, _POOL_BYTES // (2 * sample_bytes * tables))
@@ -102,7 +103,7 @@ class TableTrainer:
         run, rng = self._run, self._rng()
 
         def search() -> Outcome:
-            codes = CodeSearch(self._pool, run.frame.reach, self._search, rng, run.threads)
+            codes = CodeSearch(self._pool, run.frame.reach, self._search, rng)
             generations = min(_CODE_GENERATIONS, run.recipe.generations)
             return Outcome(*codes.improve(self.planes, self._table, generations, run.should_stop), 0)
 

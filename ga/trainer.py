@@ -7,6 +7,8 @@ from functools import partial
 from itertools import accumulate
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from detectors.model import MAX_PLANES, Model
 from ga.assemble import Draft, assemble
 from ga.backends import Backend
@@ -27,6 +29,7 @@ _FEW_VALIDATION_PIXELS = 500_000
 _CODE_SEARCHES, _ROUNDS_AFTER_CODES = 8, 3
 
 
+@threadpool_limits.wrap(1, "blas")  # its idle threads spin, and would starve ours
 def train_model(
     photos: Sequence[Photo],
     recipe: Recipe,

@@ -107,9 +107,11 @@ def _average(builder: Any, a: Any, b: Any) -> Any:
 
 
 add = _lanewise(ir.IRBuilder.add)
+subtract = _lanewise(ir.IRBuilder.sub)
 multiply = _lanewise(ir.IRBuilder.mul)
 bit_and = _lanewise(ir.IRBuilder.and_)
 bit_or = _lanewise(ir.IRBuilder.or_)
+bit_xor = _lanewise(ir.IRBuilder.xor)
 shift_left = _lanewise(ir.IRBuilder.shl)
 shift_right = _lanewise(ir.IRBuilder.lshr)
 average = _lanewise(_average)  # of bytes, rounding up
@@ -221,22 +223,39 @@ def _shift_votes(builder: Any, table: Any, codes: Any) -> Any:
     return builder.and_(builder.lshr(half, builder.and_(codes, seven)), one)
 
 
+def _select_bytes(builder: Any, table: Any, codes: Any) -> Any:
+    """`look_up_bytes` for CPUs with no shuffle: each bit of a code halves the candidates."""
+    entries = [_pick(builder, [code] * codes.type.count, table) for code in range(16)]
+    for bit in (1, 2, 4, 8):
+        masked = builder.and_(codes, _splat(builder, bit, codes.type))
+        is_set = builder.icmp_unsigned("!=", masked, ir.Constant(codes.type, None))
+        entries = [builder.select(is_set, b, a) for a, b in zip(entries[::2], entries[1::2], strict=True)]
+    return entries[0]
+
+
 _SIXTEEN_BYTES = ir.VectorType(ir.IntType(8), 16)
 
 
-@intrinsic
-def look_up(typing: Any, tables: Any, index: Any, codes: Any) -> Any:
-    """Give each 4-bit code its entry in the 16 bytes from `tables[index]`. Entries are 0 or 1."""
+def _looking_up(portable: Callable[..., Any]) -> Any:
+    """Make an operation that gives each 4-bit code its entry in the 16 bytes from `tables[index]`."""
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        table = builder.load(
-            _pointer(context, builder, tables, values[0], values[1], _SIXTEEN_BYTES), align=1
-        )
-        if simd_path() == "portable":
-            return _shift_votes(builder, table, values[2])
-        return _shuffle(builder, _pick(builder, list(range(16)) * (codes.lanes // 16), table), values[2])
+    @intrinsic
+    def operation(typing: Any, tables: Any, index: Any, codes: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            table = builder.load(
+                _pointer(context, builder, tables, values[0], values[1], _SIXTEEN_BYTES), align=1
+            )
+            if simd_path() == "portable":
+                return portable(builder, table, values[2])
+            return _shuffle(builder, _pick(builder, list(range(16)) * (codes.lanes // 16), table), values[2])
 
-    return codes(tables, types.intp, codes), emit
+        return codes(tables, types.intp, codes), emit
+
+    return operation
+
+
+look_up = _looking_up(_shift_votes)  # entries are 0 or 1
+look_up_bytes = _looking_up(_select_bytes)
 
 
 @intrinsic

@@ -60,11 +60,9 @@ def cross_planes(mother: Plane, father: Plane, rng: np.random.Generator) -> Plan
 
 
 class CodeSearch:
-    def __init__(
-        self, pool: Pool, reach: int, search: Search, rng: np.random.Generator, threads: int
-    ) -> None:
-        self._reach, self._rng, self._threads = reach, rng, threads
-        self._search = replace(search, sparsity=None, guided=True)
+    def __init__(self, pool: Pool, reach: int, search: Search, rng: np.random.Generator) -> None:
+        self._reach, self._rng, self._threads = reach, rng, search.threads
+        self._search = replace(search, sparsity=None, guided=True, threads=1)  # a thread a candidate
         drawn = [
             patches[rng.integers(len(patches), size=2 * min(_SAMPLES, len(patches)))]
             for patches in (pool.positives, pool.negatives)

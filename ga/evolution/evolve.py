@@ -11,7 +11,8 @@ from ga.evolution.fitness import Loss
 from ga.evolution.guide import counting_guide, loss_guide
 from ga.evolution.operators import Individual, cross_cells, mutate_blindly, mutate_guided
 from ga.evolution.sparse import Sparsity
-from ga.population import CpuScorer, Samples
+from ga.population import CpuScorer
+from ga.samples import Samples
 
 PARENTS, CHILDREN = 4, 8
 _GUIDED_CHILDREN = 6
@@ -24,6 +25,7 @@ class Search:
     slope: float
     guided: bool = True
     sparsity: Sparsity | None = None
+    threads: int = 1
 
 
 def counted(samples: Samples, search: Search, rng: np.random.Generator) -> Individual:
@@ -46,8 +48,10 @@ class Evolution:
         self._samples, self._search, self._rng = samples, search, rng
         self._free = np.arange(samples.cells) if free is None else free
         self._loss = Loss(samples.cells, search.slope)
-        self._scorer = search.backend.population_scorer(samples)
-        self._leader_scorer = self._scorer if isinstance(self._scorer, CpuScorer) else CpuScorer(samples)
+        self._scorer = search.backend.population_scorer(samples, search.threads)
+        self._leader_scorer = (
+            self._scorer if isinstance(self._scorer, CpuScorer) else CpuScorer(samples, search.threads)
+        )
         self._flips = 16.0  # follows the size of the mutations that succeed
         self._toolbox = base.Toolbox()
         self._toolbox.register("mate", cross_cells, rng=rng)
@@ -118,7 +122,9 @@ class Evolution:
             cells = np.unique(sparsity.cells_of(np.concatenate([old, new])))
         elif len(cells) > _GUIDED_CELLS:
             cells = np.sort(rng.choice(cells, _GUIDED_CELLS, replace=False))
-        guide = loss_guide(self._samples, scores, leader.threshold, self._search.slope, cells)
+        guide = loss_guide(
+            self._samples, scores, leader.threshold, self._search.slope, cells, self._search.threads
+        )
         gains = np.where(leader.used[cells, None], guide.flip_gains(leader.words), -np.inf)
         order = np.argsort(-gains.ravel().astype(np.float32), kind="stable")
         ranked = 16 * cells[order >> 4] + (order & 15)

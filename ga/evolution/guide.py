@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from detectors.model import spread
-from ga.population import MAX_WEIGHT, Samples, code_counts
+from ga.evolution.counts import MAX_WEIGHT, code_counts
+from ga.samples import Samples
 from lbp.buffers import padded
 from lbp.jit import kernel
 
@@ -31,8 +32,8 @@ class Guide(NamedTuple):
         return -np.log1p(voting[0] * np.expm1(-change)) - np.log1p(voting[1] * np.expm1(change))
 
 
-def _guide(samples: Samples, weights: np.ndarray, cells: np.ndarray, slope: float) -> Guide:
-    counts = code_counts(samples, weights, cells)
+def _guide(samples: Samples, weights: np.ndarray, cells: np.ndarray, slope: float, threads: int = 1) -> Guide:
+    counts = code_counts(samples, weights, cells, threads)
     return Guide(cells, counts / np.maximum(counts.sum(axis=2, keepdims=True), 1), slope)
 
 
@@ -45,7 +46,7 @@ def counting_guide(samples: Samples, slope: float) -> Guide:
 
 
 def loss_guide(
-    samples: Samples, scores: np.ndarray, threshold: float, slope: float, cells: np.ndarray
+    samples: Samples, scores: np.ndarray, threshold: float, slope: float, cells: np.ndarray, threads: int = 1
 ) -> Guide:
     """Weigh each sample by the slope of its loss."""
     weights = padded(len(scores))
@@ -56,7 +57,7 @@ def loss_guide(
         _round_evenly(
             part, (np.exp(np.minimum(log_slopes - steepest, 0)) * MAX_WEIGHT * 65536).astype(np.int64), out
         )
-    return _guide(samples, weights, cells, slope)
+    return _guide(samples, weights, cells, slope, threads)
 
 
 @kernel

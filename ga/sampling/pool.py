@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ga.population import Samples
+from ga.samples import Samples
 from lbp.buffers import padded
 from lbp.nibbles import BLOCK, HALF, block_count, encode_patches
 from lbp.planes import Plane

@@ -11,7 +11,8 @@ from ga.evolution.fitness import Loss
 from ga.evolution.guide import loss_guide
 from ga.evolution.operators import Individual, cross_cells, flip
 from ga.evolution.sparse import Sparsity
-from ga.population import CpuScorer, Samples
+from ga.population import CpuScorer
+from ga.samples import Samples
 from lbp.nibbles import pack
 from lbp.planes import NAMED_PLANES
 

@@ -14,7 +14,8 @@ from detectors.opencl_scanner import OpenCLScanner
 from detectors.scanner import Scanner
 from ga import backends
 from ga.builtin import builtin_photos
-from ga.population import CpuScorer, Samples
+from ga.population import CpuScorer
+from ga.samples import Samples
 from opencl import devices, probe
 from opencl.population import DeviceScorer
 from tests.bitspot.scanning.command import run
@@ -86,7 +87,7 @@ def test_auto_gives_each_job_to_the_faster(gpu, monkeypatch, seconds, name, scor
     times = iter(seconds)
     monkeypatch.setattr(backends, "_seconds", lambda job: next(times))
     backend = backends.choose_backend("auto")
-    chosen = backend.population_scorer(SAMPLES), backend.scanner(bitspot.load("eye-8").model)
+    chosen = backend.population_scorer(SAMPLES, 1), backend.scanner(bitspot.load("eye-8").model)
     assert (backend.name, *map(type, chosen)) == (name, scorer, scanner)
 
 
