@@ -7,12 +7,13 @@ from bench.common import EYES, SIZES, face_photos, kind_of, run, run_parts
 from detectors.modelfile import SHIPPED, SUFFIX
 
 FACE_CODES = "bright,lbp4-diagonal,bright-wide,lbp4,bright-ring,dark"
+SPARSE_CODES = "bright,lbp4-diagonal,bright-wide,lbp4,dark-wide,cs-lbp"
 LONG = "--samples 200000 --rounds 12"
 RECIPES = {
     "eye": f"--size 18 {LONG} --exit-loss 0.015",
     "eye-20": "--size 20 --codes bright --samples 100000",
-    "eye-8": "--size 8 --codes bright,lbp4-diagonal,bright-wide,dark --cells 64 --samples 100000",
-    "face": f"--size 12x15 --codes {FACE_CODES} --context 1 --mirror {LONG} --exit-loss 0.033",
+    "eye-8": f"--size 8 --codes {SPARSE_CODES} --cells 64 {LONG}",
+    "face": f"--size 12x15 --codes {FACE_CODES} --context 1 --mirror {LONG} --exit-loss 0.045",
 }
 
 

@@ -171,6 +171,7 @@ class Detector:
                     "cells": len(table.cells),
                     "floor": table.floor,
                     "box": [model.box_width / CELL, table.box_height / CELL],
+                    "usual_sizes": table.usual_sizes and list(table.usual_sizes),
                 }
                 for table in model.tables
             ],

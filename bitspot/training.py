@@ -42,8 +42,8 @@ def train(
     """Evolve a detector for the `labels` of a data set; with no `data`, for eyes on generated faces.
 
     The arguments are those of `train-ga`. `settings` are seed, generations, rounds, samples, method, mirror,
-    augment, merge, context, min_size, cells, block, exit_loss and evolve_codes. After `time_limit` seconds,
-    or once `should_stop()` is true, the best model so far is returned.
+    augment, merge, context, min_size, usual_sizes, cells, block, exit_loss and evolve_codes. After
+    `time_limit` seconds, or once `should_stop()` is true, the best model so far is returned.
     `detector.info()["training"]` says how good it is.
     """
     if time_limit is not None and not time_limit > 0:

@@ -2,7 +2,8 @@
 
 1. From the best hit down, each unclaimed hit seeds a group. It claims its table's unclaimed hits that are
    within NEAR_LEVELS levels and a quarter of its box. A hit weighs (margin + 1)², so that a sharp peak
-   beats a broad, low one. The group's score is the sum of the weights, and its box is their weighted mean.
+   beats a broad, low one, and less if its size is unusual for its table. The group's score is the sum of
+   the weights, and its box is their weighted mean.
 2. From the best group down, each surviving group removes the rival groups whose seeds lie within half of the
    larger box from its own seed.
 """
@@ -21,13 +22,14 @@ from detectors.hits import (
     ROW_SHIFT,
     TABLE_MASK,
 )
-from detectors.levels import Level
+from detectors.levels import MAX_SIDE, Level
 from detectors.model import Model
 from lbp.jit import kernel
 
 SUBPIXELS = 16  # positions and sizes are in 1/16 px until the end
 NEAR_LEVELS = 3
 _MAX_STRENGTH = 127  # keeps a group's score within 31 bits on a microcontroller
+_LEAST_SHARE = 32  # of 256, so that a clear object is found at any size
 _X, _Y, _WIDTH, _HEIGHT, _WEIGHT, _TABLE, _LEVEL, _TAKEN = range(8)
 
 
@@ -43,7 +45,10 @@ class Groups(NamedTuple):
 def group_hits(model: Model, levels: tuple[Level, ...], hits: np.ndarray) -> Groups:
     """Group hits that are sorted best first."""
     steps = np.array([level.step for level in levels], np.int64)
-    tables = np.array([(model.box_width, table.box_height, table.rivals) for table in model.tables], np.int64)
+    tables = np.array(
+        [(model.box_width, t.box_height, t.rivals, *(t.usual_sizes or (0, MAX_SIDE))) for t in model.tables],
+        np.int64,
+    )
     by_place = np.argsort(hits & (1 << MARGIN_SHIFT) - 1)
     windows, groups = np.zeros((2, len(hits), 8), np.int64)
     ranks, level_starts = np.empty_like(by_place), np.zeros(len(levels) + 1, np.int64)
@@ -55,6 +60,15 @@ def group_hits(model: Model, levels: tuple[Level, ...], hits: np.ndarray) -> Gro
     kept = np.empty((len(seeds), 8), np.int64)
     kept = kept[: _suppress(windows, seeds, level_starts, steps, tables, groups, kept)]
     return Groups(kept[:, :4], kept[:, 4:6], kept[:, 6], kept[:, 7])
+
+
+@kernel
+def _share_of_weight(width: int, low: int, high: int) -> int:
+    """Out of 256. Outside the usual sizes, it falls with the fourth power of the ratio."""
+    if low * SUBPIXELS <= width <= high * SUBPIXELS:
+        return 256
+    ratio = 256 * width // (low * SUBPIXELS) if width < low * SUBPIXELS else 256 * high * SUBPIXELS // width
+    return max((ratio * ratio >> 8) ** 2 >> 8, _LEAST_SHARE)
 
 
 @kernel
@@ -77,7 +91,9 @@ def _locate(
         window[_Y] = (2 * (hit >> ROW_SHIFT & POSITION_MASK) + centre[1]) * steps[level] >> 9
         window[_WIDTH] = tables[table, 0] * steps[level] >> 16
         window[_HEIGHT] = tables[table, 1] * steps[level] >> 16
-        window[_WEIGHT] = min(MAX_MARGIN - (hit >> MARGIN_SHIFT) + 1, _MAX_STRENGTH) ** 2
+        strength = min(MAX_MARGIN - (hit >> MARGIN_SHIFT) + 1, _MAX_STRENGTH)
+        share = _share_of_weight(window[_WIDTH], tables[table, 3], tables[table, 4])
+        window[_WEIGHT] = (strength * strength * share + 255) >> 8
         window[_TABLE], window[_LEVEL] = table, level
         level_starts[level + 1] += 1
     for level in range(len(steps)):

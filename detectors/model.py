@@ -35,6 +35,7 @@ class Table:
     bounds: np.ndarray  # a window stops when its score after STAGE * (i + 1) cells is under bounds[i]
     box_height: int  # in 1/CELL cells
     rivals: int = 0  # tables with the same number exclude each other in grouping
+    usual_sizes: tuple[int, int] | None = None  # widths in pixels; hits outside them weigh less in grouping
 
     @property
     def floor(self) -> int:
@@ -78,6 +79,8 @@ class Model:
             _require(((table.bounds >= 0) & (table.bounds <= count + 1)).all(), "a bound is out of range")
             _require(CELL // 4 <= table.box_height <= 4 * MAX_WINDOW * CELL, "the box height is out of range")
             _require(0 <= table.rivals < MAX_TABLES, "a rival group is out of range")
+            low, high = (1, 1) if table.usual_sizes is None else table.usual_sizes
+            _require(1 <= low <= high <= 65535, "the usual sizes are out of range")
 
     @property
     def labels(self) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""The model file: magic, version, a JSON header, the cells, and a CRC-32. docs/format.md describes it."""
+"""The model file: magic, version, a JSON header, the cells, and a CRC-32. docs/method.md describes it."""
 
 import json
 import math
@@ -41,6 +41,7 @@ def to_bytes(model: Model) -> bytes:
                 "cells": len(table.cells),
                 "box_height": table.box_height,
                 "rivals": table.rivals,
+                **({"usual_sizes": table.usual_sizes} if table.usual_sizes else {}),
             }
             for table in model.tables
         ],
@@ -106,7 +107,8 @@ def _parse(header: Any, body: bytes) -> Model:
         bounds = np.frombuffer(body, "<u2", stage_count(count), start + cells.nbytes)
         start += cells.nbytes + bounds.nbytes
         rows = np.column_stack([cells["place"], cells["word"]]).astype(np.uint16)
-        tables.append(Table(entry["label"], rows, bounds.astype(np.uint16), box_height, rivals))
+        usual = _whole(entry["usual_sizes"]) if "usual_sizes" in entry else None
+        tables.append(Table(entry["label"], rows, bounds.astype(np.uint16), box_height, rivals, usual))
     if start != len(body):
         raise ValueError("bytes follow the last table")
     planes = tuple(

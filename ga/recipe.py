@@ -25,6 +25,7 @@ class Recipe:
     merge: str | None = None
     context: float | None = None
     min_size: int | None = None
+    usual_sizes: bool | None = None
     cells: int | None = None
     block: int = 1
     exit_loss: float = 0.02

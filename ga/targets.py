@@ -8,15 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from detectors.levels import MAX_SIDE
 from detectors.model import CELL, MAX_CELLS, MAX_TABLES, MAX_WINDOW, MIN_WINDOW
 from ga.photos import Box, Photo
 from ga.recipe import Recipe
 from lbp.planes import DEFAULT_CODES, MAX_OFFSET, Plane, named_planes, reach
 
 _CONTEXT = 1.3  # a window's side over its object's
+_LARGE_SIDE, _LARGE_CONTEXT = 80, 1.0  # px; such an object has enough detail of its own to fill a window
 _PAIR_CONTEXT = 1.8  # one of a pair, such as an eye, is part of something larger that helps to find it
 _CROP_CONTEXT = 0.9  # a crop has nothing around it, and its edge must not become a clue
 _LIGHTING_PHOTOS, _VARIED_LIGHTING = 30, 0.3  # photos to look at; the spread of their brightness, in octaves
+ONE_CAMERA = 0.5  # photos that need less augmentation than this are taken to be from one fixed camera
+_SHADOWS = 0.1
 _MANY_OBJECTS = 1000  # fewer would overfit the larger default window
 _TABLE_CELLS = 2048  # the default codes fill at most 4 KiB
 _SMALLEST_DEFAULT = 20  # px
@@ -32,6 +36,7 @@ class Frame(NamedTuple):
     reach: int  # pixels around the window in a training patch
     planes: tuple[Plane, ...]  # to start with
     augment: float  # the strength of simulated camera faults
+    shadows: float  # the chance that a positive is in shade while its background is not
     shift: float  # cells by which a positive may be off centre
 
     @property
@@ -83,7 +88,8 @@ def plan_frame(photos: Sequence[Photo], labels: Sequence[str], recipe: Recipe) -
     aspect, sides, few = _aspect(sizes), np.sqrt(sizes.prod(axis=1)), len(sizes) < _MANY_OBJECTS
     crops = np.mean([photo.crop for photo in photos if objects([photo], labels)]) > 0.5
     paired = all(_twin(photos, label) for label in labels)
-    context = recipe.context or (_CROP_CONTEXT if crops else _PAIR_CONTEXT if paired else _CONTEXT)
+    alone = _LARGE_CONTEXT if np.median(sides) >= _LARGE_SIDE else _CONTEXT
+    context = recipe.context or (_CROP_CONTEXT if crops else _PAIR_CONTEXT if paired else alone)
 
     side = np.clip(context * np.median(sides), 8, 16 if few else 20)
     automatic = (int(np.clip(round(side * aspect**power), MIN_WINDOW, MAX_WINDOW)) for power in (-0.5, 0.5))
@@ -103,6 +109,8 @@ def plan_frame(photos: Sequence[Photo], labels: Sequence[str], recipe: Recipe) -
         reach=MAX_OFFSET + 1 if recipe.evolve_codes else reach(planes),
         planes=planes,
         augment=augment,
+        # One of a pair shares its light with what is around it, and a crop has nothing around it.
+        shadows=0 if paired or crops else _SHADOWS * augment,
         # More jitter keeps a table from learning a few objects by heart, but would bring a crop's edge in.
         shift=max(0.5, min(width, height) / 16) if few and not crops else 0.5,
     )
@@ -147,6 +155,13 @@ def plan_targets(
         if all(label != earlier.mirrored_label for earlier in targets):
             targets.append(target(label, (label,)))
     return targets
+
+
+def usual_sizes(photos: Sequence[Photo], target: Target) -> tuple[int, int]:
+    """The widths, as the table would report them, of the middle 80% of the objects."""
+    cells = [target.cell_size(box) for box in objects(photos, (*target.sources, *target.flipped_sources))]
+    low, high = np.clip(np.percentile(cells, [10, 90]) * target.box[0] / CELL, 1, MAX_SIDE)
+    return math.floor(low), math.ceil(high)
 
 
 def rival_groups(photos: Sequence[Photo], labels: Sequence[str]) -> dict[str, int]:

@@ -18,7 +18,16 @@ from ga.photos import Photo
 from ga.recipe import Recipe
 from ga.rounds import Run, TableTrainer
 from ga.sampling.scenes import Scenes, split_photos, tile_crops
-from ga.targets import choose_labels, objects, plan_frame, plan_targets, rival_groups
+from ga.targets import (
+    ONE_CAMERA,
+    Target,
+    choose_labels,
+    objects,
+    plan_frame,
+    plan_targets,
+    rival_groups,
+    usual_sizes,
+)
 from ga.validation import Quality, Validator
 
 Progress = Callable[[str, int, int], None]  # what is being done, steps done, steps in all
@@ -26,6 +35,7 @@ Progress = Callable[[str, int, int], None]  # what is being done, steps done, st
 _CACHE_BYTES = 450 << 20
 _GENERATED_BACKGROUNDS = 12  # so that there are negatives even when the user's photos have none
 _FEW_VALIDATION_PIXELS = 500_000
+_GOOD_RECALL = 0.95
 _CODE_SEARCHES, _ROUNDS_AFTER_CODES = 8, 3
 
 
@@ -77,7 +87,12 @@ def train_model(
     def finish() -> tuple[Model, Quality]:
         drafts = [trainer.draft() for trainer in trainers]
         floors = (validator.floor(partial(model_of, [one]), one.floors, 1 / len(drafts)) for one in drafts)
-        return validator.calibrate(model_of(drafts, *floors))
+        model, quality = validator.calibrate(model_of(drafts, *floors))
+        # Size is a clue only under a fixed camera, and is not worth relying on where looks are enough.
+        helpful = frame.augment < ONE_CAMERA and quality.objects > 0 and quality.mean_recall < _GOOD_RECALL
+        if helpful if recipe.usual_sizes is None else recipe.usual_sizes:
+            return validator.calibrate(_with_usual_sizes(model, targets, training))
+        return model, quality
 
     for number in range(1, recipe.rounds + 1):
         each(f"round {number} of {recipe.rounds}", TableTrainer.mine_and_evolve)
@@ -119,9 +134,15 @@ def train_model(
     return replace(model, training=record)
 
 
+def _with_usual_sizes(model: Model, targets: Sequence[Target], photos: Sequence[Photo]) -> Model:
+    sizes = {label: usual_sizes(photos, one) for one in targets for label in (one.label, one.mirrored_label)}
+    return replace(model, tables=tuple(replace(t, usual_sizes=sizes[t.label]) for t in model.tables))
+
+
 def _digest(photos: Sequence[Photo], recipe: Recipe) -> str:
-    """Names are left out, so that the data may move between a kill and the resumption."""
-    digest = hashlib.sha256(repr(recipe).encode())
+    """Names and defaults are left out, so that the data may move, and a later release may add settings."""
+    chosen = {name: value for name, value in asdict(recipe).items() if value != getattr(Recipe, name)}
+    digest = hashlib.sha256(repr(sorted(chosen.items())).encode())
     for photo in photos:
         digest.update(repr(photo.boxes).encode())
     for photo in photos[:: len(photos) // 20 + 1]:

@@ -35,8 +35,9 @@ def random_model(rng, largest=16, most_cells=300):
         bounds = np.clip(done / 2 + np.sqrt(done) * rng.uniform(-1, 0.1, len(done)), 0, count)
         bounds[-1] = min(count, count / 2 + np.sqrt(count) * rng.uniform(0, 1))
         box_height = int(window[1] * rng.integers(128, 300))
+        usual = tuple(np.sort(rng.integers(1, 40, 2)).tolist()) if rng.integers(2) else None
         tables.append(
-            Table(f"thing {index}", cells, bounds.astype(np.uint16), box_height, int(rng.integers(2)))
+            Table(f"thing {index}", cells, bounds.astype(np.uint16), box_height, int(rng.integers(2)), usual)
         )
     overhang = tuple(int(rng.integers(side // 2)) for side in window)
     return Model(window, int(window[0] * rng.integers(128, 300)), overhang, window[0], planes, tuple(tables))

@@ -1,5 +1,7 @@
 """Slow, obvious versions of the scan, from pixels to boxes. They share no code with the product."""
 
+import math
+
 import numpy as np
 
 ONE = 4096
@@ -86,7 +88,10 @@ def groups(model, levels, found):
         x = (2 * (column - model.overhang[0]) + model.window[0]) * step // 512
         y = (2 * (row - model.overhang[1]) + model.window[1]) * step // 512
         size = [side * step // 65536 for side in (model.box_width, model.tables[table].box_height)]
-        windows.append((x, y, *size, min(margin + 1, 127) ** 2, index, table))
+        low, high = model.tables[table].usual_sizes or (size[0] / 16, size[0] / 16)
+        ratio = int(256 * min(1, size[0] / (16 * low), 16 * high / size[0]))
+        share = max((ratio**2 // 256) ** 2 // 256, 32) / 256
+        windows.append((x, y, *size, math.ceil(min(margin + 1, 127) ** 2 * share), index, table))
     free = np.array(windows).reshape(-1, 7)
     merged = []
     while len(free):

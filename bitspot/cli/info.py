@@ -26,10 +26,7 @@ def info(
         ("labels", ", ".join(facts["labels"])),
         ("window", "{}×{} cells".format(*facts["window"])),
         ("table bytes", f"{facts['table_bytes']:,}"),
-        *(
-            (f"  {t['label']}", f"{t['cells']:,} cells; a hit needs {t['floor']:,} votes")
-            for t in facts["tables"]
-        ),
+        *((f"  {t['label']}", _table(t)) for t in facts["tables"]),
         ("codes", ", ".join(code["name"] for code in facts["codes"])),
         ("default sizes", f"from {facts['min_size']} px"),
         ("default threshold", "not calibrated" if threshold is None else f"{threshold:,}"),
@@ -38,6 +35,11 @@ def info(
     width = min(max(len(name) for name, _ in rows), 40)
     for name, value in rows:
         results.print(printable(f"{name:{width}}  {value}").rstrip())
+
+
+def _table(table: dict[str, Any]) -> str:
+    usual = "; favours widths of {} to {} px".format(*table["usual_sizes"]) if table["usual_sizes"] else ""
+    return f"{table['cells']:,} cells; a hit needs {table['floor']:,} votes{usual}"
 
 
 def _outline(name: str, value: Any, depth: int = 0) -> Iterator[tuple[str, str]]:

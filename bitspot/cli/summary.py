@@ -32,18 +32,21 @@ def training_summary(info: dict[str, Any], path: Path, seconds: float) -> str:
         ("Mirrored", ", ".join(training["mirrored"]) or "no"),
         ("Validation recall", recall),
         ("False acceptance", acceptance),
-        *(("Note", note) for note in _advice(training)),
+        *(("Note", note) for note in _advice(training, info["tables"])),
         ("Next", subprocess.list2cmdline(command) if os.name == "nt" else shlex.join(command)),
     ]
     return "\n".join(f"{name:<18} {value}" for name, value in rows)
 
 
-def _advice(training: dict[str, Any]) -> Iterator[str]:
+def _advice(training: dict[str, Any], tables: list[dict[str, Any]]) -> Iterator[str]:
     quality, recipe = training["validation"], training["recipe"]
     if training["data"] == "generated":
         yield "Trained and validated on generated faces; real photos will differ. --data trains on yours."
     if training["augment"] < 0.5 and "augment" not in recipe:
         yield "The photos are all lit alike, and the model expects that. For any light, use --augment 1."
+    if tables[0]["usual_sizes"]:
+        sizes = ", ".join("{} to {} px".format(*table["usual_sizes"]) for table in tables)
+        yield f"Objects score best at their usual widths, {sizes}. For other distances, use --any-size."
     if training["stopped_early"]:
         yield "Stopped early. The same command with --resume carries on."
     if training["objects"] < _ENOUGH_OBJECTS:

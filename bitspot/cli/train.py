@@ -41,6 +41,13 @@ def train(
     evolve_codes: Annotated[bool, _table("Tune the codes to the object.", "--evolve-codes")] = False,
     context: Annotated[float | None, _table("The window's side over the object's.")] = None,
     min_size: Annotated[int | None, _table("The smallest object that you will scan for, in pixels.")] = None,
+    usual_sizes: Annotated[
+        bool | None,
+        _table(
+            "Favour the labelled objects' sizes. Default: for a hard object and a fixed camera.",
+            "--usual-sizes/--any-size",
+        ),
+    ] = None,
     merge: Annotated[str | None, _table("Train one table, with this name, for all the labels.")] = None,
     cells: Annotated[int | None, _table("Make a sparse table with this many cells.")] = None,
     block: Annotated[int | None, _table("The side of a sparse table's blocks.")] = None,
@@ -87,6 +94,7 @@ def train(
         "labels": label,
         "context": context,
         "min_size": min_size,
+        "usual_sizes": usual_sizes,
         "merge": merge,
         "cells": cells,
         "block": block,

@@ -12,7 +12,7 @@ from lbp.pyramid import MAX_RATIO, ONE, split_step
 
 MAX_SIDE = 2000
 # Upper bounds for `arm-none-eabi-gcc -O2 -mcpu=cortex-m4`, which a test keeps close to the truth.
-RUNTIME_FLASH_BYTES, STACK_BYTES = 6400, 512
+RUNTIME_FLASH_BYTES, STACK_BYTES = 6400, 560
 
 _BLOCK_ROWS = 4
 _PAIRED_STAGE_BYTES = 512
@@ -27,6 +27,7 @@ class PackedTable(NamedTuple):
     pair_votes: np.ndarray  # a row a stage
     box_height: int
     rivals: int
+    usual_sizes: tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Layout:
     def flash_bytes(self) -> int:
         """The model's data, on a 32-bit core."""
         arrays = [len(t.label) + t.cells.nbytes + t.bounds.nbytes + t.pair_votes.nbytes for t in self.tables]
-        structs = 44 + 5 * len(self.comparisons) + 29 * len(self.tables)  # with each label's final zero
+        structs = 44 + 5 * len(self.comparisons) + 33 * len(self.tables)  # with each label's final zero
         return structs + sum(arrays)
 
     def work_bytes(self, width: int, height: int) -> int:
@@ -136,4 +137,5 @@ def _pack(table: Table, used: np.ndarray, column_bytes: int, plane_bytes: int, p
     # These stages count in seven bits, and no window can reach 128 in them anyway.
     bounds[:paired] = np.minimum(bounds[:paired], 128)
     label = table.label.encode(errors="replace")
-    return PackedTable(label, cells.astype(np.uint32), bounds, pair_votes, table.box_height, table.rivals)
+    grouping = (table.box_height, table.rivals, table.usual_sizes or (0, 0))
+    return PackedTable(label, cells.astype(np.uint32), bounds, pair_votes, *grouping)

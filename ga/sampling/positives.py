@@ -73,13 +73,10 @@ class Positives:
             ratios, warps = self._draw_warps(self._poses[sources], rng, flip_chance)
             canvas = math.ceil(_MAX_RATIO * width + 1) * math.ceil(_MAX_RATIO * height + 1)
             buffers = (np.empty(canvas, np.float32), np.empty(canvas, np.float32), padded(canvas))
-            settings = (
-                sources,
-                ratios,
-                warps,
-                _draw_marks(len(batch), self._frame.augment, rng),
-                draw_conditions(len(batch), self._frame.augment, rng),
-            )
+            marks = _draw_marks(len(batch), self._frame.augment, rng)
+            conditions = draw_conditions(len(batch), self._frame.augment, rng)
+            shadows = _draw_shadows(len(batch), self._frame.shadows, rng)
+            settings = (sources, ratios, warps, np.concatenate([marks, shadows], axis=1), conditions)
             _render(self._cutouts, settings, NOISE, buffers, new_scratch(), batch)
             patches[first : first + len(batch)] = batch
 
@@ -122,6 +119,20 @@ def _draw_marks(count: int, strength: float, rng: np.random.Generator) -> np.nda
         shown * rng.uniform(0.3, 1, shape),
     )
     return np.stack(columns, axis=2).astype(np.float32)
+
+
+def _draw_shadows(count: int, chance: float, rng: np.random.Generator) -> np.ndarray:
+    """Return (count, 1, 7) dark marks. Photos show objects well lit; in use, some are backlit or half lit."""
+    columns = (
+        rng.normal(0.5, 0.2, count),
+        rng.normal(0.5, 0.1, count),
+        rng.normal(0, 0.3, count),
+        rng.uniform(0.3, 0.5, count),
+        rng.uniform(0.5, 0.7, count),
+        np.zeros(count),
+        (rng.random(count) < chance) * rng.uniform(0.3, 0.8, count),
+    )
+    return np.stack(columns, axis=1, dtype=np.float32)[:, None]
 
 
 @kernel

@@ -81,6 +81,45 @@ def test_evolved_codes_are_kept_only_if_validation_improves():
     assert [code["name"] for code in unvalidated["codes"]] == ["dd"]
 
 
+def disc(seed):
+    return cv2.circle(clutter(seed, (150, 260), 2, 6), (70, 75), 20, 30, -1)
+
+
+def disc_photos(light=lambda seed: 1):
+    def read(seed):
+        return (disc(seed) * light(seed)).astype(np.uint8)
+
+    return [Photo(str(seed), partial(read, seed), (Box("disc", 46, 51, 48, 48),)) for seed in range(60)]
+
+
+def usual_sizes(detector):
+    return detector.info()["tables"][0]["usual_sizes"]
+
+
+def test_usual_sizes_lower_the_score_of_an_object_of_half_the_size():
+    detector = train(disc_photos(), usual_sizes=True)
+    assert usual_sizes(detector) == [48, 48]
+    plain = replace(detector.model, tables=(replace(detector.model.tables[0], usual_sizes=None),))
+    half = cv2.resize(disc(99), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+
+    def share(image):
+        ours, theirs = (
+            one.detect(image, 20, threshold=1).scores[0] for one in (detector, bitspot.Detector(plain))
+        )
+        return ours / theirs
+
+    assert share(disc(99)) > 0.5
+    assert share(half) == pytest.approx(1 / 8, abs=0.03)
+
+
+def test_size_is_a_clue_by_default_only_for_a_hard_object_under_one_camera(monkeypatch):
+    assert usual_sizes(train(planted_photos(60))) is None
+    monkeypatch.setattr("ga.trainer._GOOD_RECALL", 2)  # every object is hard now
+    assert usual_sizes(train(planted_photos(60))) == [24, 24]
+    assert usual_sizes(train(disc_photos(), usual_sizes=False)) is None
+    assert usual_sizes(train(disc_photos(light=lambda seed: 0.4 + seed % 7 / 6))) is None
+
+
 def sign(seed, text):
     image = clutter(seed, (80, 80), 2, 30)
     image[24:56, 24:56] = 230

@@ -15,9 +15,9 @@ from detectors.modelfile import MAX_FILE_BYTES, from_bytes, load_model, shipped_
 from tests.random_models import random_model
 
 CALIBRATION = Calibration((Curve(3, (1, 50, 90), (1e-3, 1e-5, 1e-7)),))
-MODEL = replace(
-    random_model(np.random.default_rng(2), most_cells=40), calibration=CALIBRATION, training={"a": [1]}
-)
+MODEL = random_model(np.random.default_rng(2), most_cells=40)
+TABLES = (replace(MODEL.tables[0], usual_sizes=(20, 25)), *MODEL.tables[1:])
+MODEL = replace(MODEL, tables=TABLES, calibration=CALIBRATION, training={"a": [1]})
 GOOD = to_bytes(MODEL)
 BODY_START = 16 + int.from_bytes(GOOD[12:16], "little")
 FRAME = np.random.default_rng(0).integers(0, 256, (40, 50), np.uint8)
@@ -64,6 +64,7 @@ def test_a_saved_model_finds_the_same_boxes(tmp_path):
     detector.save(tmp_path / "my model")
     found, again = (d.detect(FRAME, threshold=0) for d in (detector, bitspot.load(tmp_path / "my model")))
     assert len(found) and np.array_equal(found.boxes, again.boxes) and found.labels == again.labels
+    assert np.array_equal(found.scores, again.scores)
 
 
 @pytest.mark.parametrize("name", shipped_names())

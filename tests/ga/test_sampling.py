@@ -60,6 +60,24 @@ def test_positives_are_centred_on_the_box_at_the_scale_of_the_model():
     assert mean.sum() / 200 == pytest.approx(8 * 8, rel=0.04)
 
 
+def test_shadows_darken_some_positives_but_never_one_of_a_pair():
+    photos = [Photo("", partial(np.full, (200, 200), 200, np.uint8), (Box("thing", 80, 80, 40, 40),))]
+    frame, (target,) = plan(photos, ("thing",), augment=1)
+    lit, shaded = (
+        positives.Positives(Scenes(photos, 0), target, one, 1).synthesise(2000, (0,)).mean(axis=(1, 2))
+        for one in (frame._replace(shadows=0), frame)
+    )
+    assert np.mean(shaded < lit) == pytest.approx(0.1, abs=0.03) and (shaded <= lit).all()
+    assert plan(builtin_photos(5), EYES)[0].shadows == 0
+
+
+@pytest.mark.parametrize(("side", "context"), [(40, 1.3), (120, 1.0)])
+def test_only_small_objects_get_surroundings_in_their_window(side, context):
+    photos = [Photo("", partial(np.zeros, (200, 200), np.uint8), (Box("thing", 20, 20, side, side),))]
+    frame, _ = plan(photos, ("thing",))
+    assert frame.window[0] / (frame.box_width / 256) == pytest.approx(context, abs=0.01)
+
+
 def test_ignore_regions_are_never_mined():
     image = np.full((120, 240), 40, np.uint8)
     image[:, 120:] = 220

@@ -64,8 +64,9 @@ typedef struct {
      * Bits i and 4 + i of entry n are cell i's votes for the low and the high nibble of n. */
     const uint8_t *pair_votes;
     uint16_t stages, paired_stages;
-    uint32_t box_height; /* in 1/256 cells */
-    uint8_t rivals;      /* tables with the same number exclude each other */
+    uint16_t usual_low, usual_high; /* object widths in pixels, or 0 if any is as likely */
+    uint32_t box_height;            /* in 1/256 cells */
+    uint8_t rivals;                 /* tables with the same number exclude each other */
 } bitspot_table;
 
 struct bitspot_model {

@@ -1,14 +1,15 @@
 /* Keep the best hits, and merge them into boxes.
  *
  * 1. From the best hit down, each unclaimed hit seeds a group. It claims the unclaimed hits of its table that
- *    are within NEAR_LEVELS levels and a quarter of its box. A hit weighs (margin + 1) squared. The
- *    group's score is the sum of the weights, and its box is their weighted mean.
+ *    are within NEAR_LEVELS levels and a quarter of its box. A hit weighs (margin + 1) squared, and less
+ *    if its size is unusual. The group's score is the sum of the weights, and its box is their weighted mean.
  * 2. From the best group down, each surviving group removes the rival groups whose seeds lie within half of
  *    the larger box from its own seed. */
 #include "bitspot_internal.h"
 
 #define MAX_MARGIN 32767
 #define MAX_STRENGTH 127
+#define LEAST_SHARE 32 /* of 256 */
 #define NEAR_LEVELS 3
 #define SUBPIXELS 16 /* positions and sizes are in 1/16 px until the end */
 
@@ -16,11 +17,6 @@
  * again once the group is dealt with, and any other member has ~(its seed's index). */
 enum { X, Y, STATE, SPOT };
 
-static int weight_of(const uint32_t *hit)
-{
-    const int strength = MAX_MARGIN - (int)(hit[0] >> 7) + 1;
-    return strength < MAX_STRENGTH ? strength * strength : MAX_STRENGTH * MAX_STRENGTH;
-}
 static int level_of(const uint32_t *hit) { return hit[0] & 127; }
 static int row_of(const uint32_t *hit) { return (int)(hit[1] >> 18); }
 static int column_of(const uint32_t *hit) { return hit[1] >> 5 & 8191; }
@@ -81,6 +77,25 @@ NOT_INLINED static void locate(const bitspot_model *model, const uint32_t *hit, 
     box[3] = (int32_t)((uint64_t)model->tables[table_of(hit)].box_height * (uint32_t)step >> 16);
 }
 
+/* Outside a table's usual sizes, the weight falls with the fourth power of the ratio. */
+NOT_INLINED static int32_t weight_of(const bitspot_model *model, const uint32_t *hit)
+{
+    const bitspot_table *table = model->tables + table_of(hit);
+    const int32_t margin = MAX_MARGIN - (int32_t)(hit[0] >> 7);
+    const int32_t strength = margin < MAX_STRENGTH ? margin + 1 : MAX_STRENGTH;
+    uint32_t share = 256;
+    if (table->usual_low) {
+        const uint32_t low = table->usual_low * SUBPIXELS, high = table->usual_high * SUBPIXELS;
+        int32_t box[4];
+        locate(model, hit, box);
+        const uint32_t width = (uint32_t)box[2];
+        share = width < low ? 256 * width / low : width > high ? 256 * high / width : 256;
+        share = share * share >> 8;
+        share = BITSPOT_MAX(share * share >> 8, LEAST_SHARE);
+    }
+    return (strength * strength * (int32_t)share + 255) >> 8;
+}
+
 static int is_within(int32_t difference, int32_t reach)
 {
     return (uint32_t)(difference + reach) <= 2 * (uint32_t)reach;
@@ -95,14 +110,14 @@ NOT_INLINED static void gather(const bitspot_model *model, const bitspot_hits *h
         if (seed[STATE]) continue;
         locate(model, seed_hit, box);
         const int32_t x = box[0], y = box[1], reach_x = box[2] >> 2, reach_y = box[3] >> 2;
-        seed[STATE] = weight_of(seed_hit);
+        seed[STATE] = weight_of(model, seed_hit);
         for (int32_t *spot = seed + SPOT; spot != end; spot += SPOT) {
             if (!is_within(spot[X] - x, reach_x) || !is_within(spot[Y] - y, reach_y) || spot[STATE]) continue;
             const uint32_t *hit = hits->words + (spot - spots) / SPOT * 2;
             if (table_of(hit) == table_of(seed_hit) &&
                 is_within(level_of(hit) - level_of(seed_hit), NEAR_LEVELS)) {
                 spot[STATE] = ~(int32_t)i;
-                seed[STATE] += weight_of(hit);
+                seed[STATE] += weight_of(model, hit);
             }
         }
     }
@@ -132,7 +147,8 @@ NOT_INLINED static void report(const bitspot_model *model, const bitspot_hits *h
         int32_t *state = spots + SPOT * i + STATE;
         if (i == index || *state == ~(int32_t)index) {
             locate(model, hit, box);
-            for (int field = 0; field < 4; field++) totals[field] += (int64_t)weight_of(hit) * box[field];
+            const int32_t weight = weight_of(model, hit);
+            for (int field = 0; field < 4; field++) totals[field] += (int64_t)weight * box[field];
             *state = 0;
         } else if (*state > 0 && *state >= model->threshold &&
                    model->tables[table_of(hit)].rivals == model->tables[table].rivals) {
