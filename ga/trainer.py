@@ -70,6 +70,8 @@ def train_model(
     held_out = Scenes(
         validation + builtin_backgrounds(_GENERATED_BACKGROUNDS * scarce, seed=2), _CACHE_BYTES // 3
     )
+    for part in (held_out, scenes):
+        part.preload(threads, should_stop)
     validator = Validator(held_out, targets, threads)
     run = Run(recipe, frame, scenes, backend, journal, threads, should_stop)
     trainers = [TableTrainer(run, target, number, len(targets)) for number, target in enumerate(targets)]

@@ -59,5 +59,7 @@ def _advice(training: dict[str, Any], tables: list[dict[str, Any]]) -> Iterator[
         yield "Too few held-out scenes, so false alarms were calibrated on generated ones. Add --backgrounds."
     if quality["objects"] and quality["recall"] < 0.7:
         yield "Recall is low. Check that every object is labelled (`bitspot data`), or try a larger --size."
+        if len(tables) > 1 and training["data"] != "generated":
+            yield "Labels share one threshold, so a poor one hurts the rest. Train each alone with --label."
     if recipe["evolve_codes"] and not training["evolved_codes"]:
         yield "Evolved codes did no better on the validation photos, so the named ones were kept."

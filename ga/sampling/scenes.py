@@ -1,7 +1,7 @@
 """The photos of one side of the validation split, decoded once where memory allows."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import cv2
@@ -33,6 +33,10 @@ class Scenes:
                 self._room -= grey.size
                 self._cache[index] = grey
         return grey
+
+    def preload(self, threads: int, should_stop: Callable[[], bool]) -> None:
+        """Decode every photo, so that a damaged one ends a run before any work is done."""
+        thread_map(lambda index: should_stop() or self.grey(index).size, range(len(self)), threads)
 
 
 def split_photos(photos: Sequence[Photo], labels: Sequence[str]) -> tuple[list[Photo], list[Photo]]:

@@ -172,6 +172,18 @@ def test_bad_settings_are_named(settings, message):
         train(planted_photos(2), **settings)
 
 
+@pytest.mark.parametrize("damaged", range(8))
+def test_a_damaged_photo_fails_before_the_first_round_wherever_it_is(damaged):
+    def refuse():
+        raise ValueError("cannot decode")
+
+    photos, stages = planted_photos(300), []
+    photos[3 + 4 * damaged] = Photo("damaged", refuse)
+    with pytest.raises(ValueError, match="cannot decode"):
+        train(photos, progress=lambda stage, *_: stages.append(stage))
+    assert stages == ["reading images"]
+
+
 @pytest.fixture
 def command(tmp_path):
     return [*COMMAND, "--data", str(save_coco(planted_photos(30), tmp_path / "train.json"))]
