@@ -190,7 +190,7 @@ def _lighting_spread(photos: Sequence[Photo]) -> float:
     if len(photos) < _LIGHTING_PHOTOS:
         return 1.0
     means = [photo.read().mean() + 1 for photo in photos[:: len(photos) // _LIGHTING_PHOTOS]]
-    return round(float(np.clip(np.log2(means).std() / _VARIED_LIGHTING, 0.1, 1)), 2)
+    return round(float(np.clip(np.log2(means).std() / _VARIED_LIGHTING, 0.25, 1)), 2)
 
 
 def _aspect(sizes: np.ndarray) -> float:
