@@ -108,6 +108,17 @@ def objects(data: Path) -> None:
         )
 
 
+def seeds(data: Path) -> None:
+    """The blood cells' test part is small, so show how far the seed alone moves AP."""
+
+    def ap(label: str, seed: int) -> str:
+        detector = bitspot.train(data / BLOOD, labels=label, seed=seed)
+        return f"{figures_of(detector, data / BLOOD, labels=label)['ap50']:.3f}"
+
+    rows = ([label, *(ap(label, seed) for seed in range(5))] for label in ("WBC", "Platelets"))
+    print_table(["AP by seed", *map(str, range(5))], rows)
+
+
 def dlib_hog(data: Path) -> None:
     """dlib's HOG trainer on the white cells, with boxes made square for it. Needs the `bench` extra."""
     import dlib
@@ -127,6 +138,7 @@ def dlib_hog(data: Path) -> None:
     options = dlib.simple_object_detector_training_options()
     options.num_threads, options.add_left_right_image_flips = thread_count(None), True
     options.C = 10  # at the default of 1, it finds no validation cell
+    # Its upsampling stays on: without it, only a smaller window is accepted, and validation AP is about 0.5.
     started = time.perf_counter()
     trained = dlib.train_simple_object_detector(
         list(images), [[square(*box) for box in some] for some in boxes], options
@@ -162,4 +174,4 @@ def dlib_hog(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, {"eyes": eyes, "objects": objects, "dlib": dlib_hog})
+    run_parts(__doc__, {"eyes": eyes, "objects": objects, "seeds": seeds, "dlib": dlib_hog})

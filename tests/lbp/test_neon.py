@@ -3,6 +3,7 @@
 import subprocess
 
 import numpy as np
+import pytest
 from llvmlite import binding, ir
 from numba.core import types
 from numba.core.registry import cpu_target
@@ -58,12 +59,13 @@ def run_on_aarch64(intrinsic, arguments, memories, folder, monkeypatch):
     return np.frombuffer(output, np.uint8).reshape(len(memories), 128)
 
 
-def test_look_up_gives_each_code_its_vote(tmp_path, monkeypatch):
+@pytest.mark.parametrize(("look_up", "entries"), [(simd.look_up, 2), (simd.look_up_bytes, 256)])
+def test_look_up_gives_each_code_its_entry(look_up, entries, tmp_path, monkeypatch):
     rng = np.random.default_rng(0)
-    memories = rng.integers(0, 2, (50, 2048), np.uint8)
+    memories = rng.integers(0, entries, (50, 2048), np.uint8)
     codes = memories[:, 1024 : 1024 + LANES] = rng.integers(0, 16, (50, LANES))
     arguments = [(BYTES, 0), (types.intp, 48), (simd.Vector(8, LANES), 1024)]
-    votes = run_on_aarch64(simd.look_up, arguments, memories, tmp_path, monkeypatch)
+    votes = run_on_aarch64(look_up, arguments, memories, tmp_path, monkeypatch)
     assert np.array_equal(votes[:, :LANES], np.take_along_axis(memories, 48 + codes, axis=1))
 
 
