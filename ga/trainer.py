@@ -91,7 +91,7 @@ def train_model(
         floors = (validator.floor(partial(model_of, [one]), one.floors, 1 / len(drafts)) for one in drafts)
         model, quality = validator.calibrate(model_of(drafts, *floors))
         # Size is a clue only under a fixed camera, and is not worth relying on where looks are enough.
-        helpful = frame.augment < ONE_CAMERA and quality.objects > 0 and quality.mean_recall < _GOOD_RECALL
+        helpful = frame.augment < ONE_CAMERA and quality.recall is not None and quality.recall < _GOOD_RECALL
         if helpful if recipe.usual_sizes is None else recipe.usual_sizes:
             return validator.calibrate(_with_usual_sizes(model, targets, training))
         return model, quality
