@@ -89,12 +89,14 @@ def train_model(
     def finish() -> tuple[Model, Quality]:
         drafts = [trainer.draft() for trainer in trainers]
         floors = (validator.floor(partial(model_of, [one]), one.floors, 1 / len(drafts)) for one in drafts)
-        model, quality = validator.calibrate(model_of(drafts, *floors))
-        # Size is a clue only under a fixed camera, and is not worth relying on where looks are enough.
-        helpful = frame.augment < ONE_CAMERA and quality.recall is not None and quality.recall < _GOOD_RECALL
-        if helpful if recipe.usual_sizes is None else recipe.usual_sizes:
-            return validator.calibrate(_with_usual_sizes(model, targets, training))
-        return model, quality
+        model = model_of(drafts, *floors)
+        if not recipe.usual_sizes:
+            calibrated, quality = validator.calibrate(model)
+            # Size is a clue only under a fixed camera, and is not worth relying on where looks are enough.
+            hard = quality.recall is not None and quality.recall < _GOOD_RECALL
+            if recipe.usual_sizes is False or not (hard and frame.augment < ONE_CAMERA):
+                return calibrated, quality
+        return validator.calibrate(_with_usual_sizes(model, targets, training))
 
     for number in range(1, recipe.rounds + 1):
         each(f"round {number} of {recipe.rounds}", TableTrainer.mine_and_evolve)

@@ -39,10 +39,12 @@ def training_summary(info: dict[str, Any], path: Path, seconds: float) -> str:
 
 
 def _advice(training: dict[str, Any], tables: list[dict[str, Any]]) -> Iterator[str]:
+    from ga.targets import ONE_CAMERA
+
     quality, recipe = training["validation"], training["recipe"]
     if training["data"] == "generated":
         yield "Trained and validated on generated faces; real photos will differ. --data trains on yours."
-    if training["augment"] < 0.5 and "augment" not in recipe:
+    if training["augment"] < ONE_CAMERA and "augment" not in recipe:
         yield "The photos are all lit alike, and the model expects that. For any light, use --augment 1."
     if tables[0]["usual_sizes"]:
         sizes = ", ".join("{} to {} px".format(*table["usual_sizes"]) for table in tables)
