@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from bitspot.ga.truth.photos import Photo
+from bitspot.lbp.planes import NAMED_PLANES
 from matplotlib.figure import Figure
 
 import bitspot
 from bench.common import TEST_SETS, figures, figures_of, print_table, run_parts
 from bitspot.datasets import load_backgrounds
-from ga.photos import Photo
-from lbp.planes import NAMED_PLANES
 
 PLOT = Path(__file__).parents[1] / "docs/ablation.png"
 EIGHT = {"size": 8, "codes": "bright"}

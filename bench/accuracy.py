@@ -8,13 +8,13 @@ from typing import Any
 
 import cv2
 import numpy as np
+from bitspot.detectors.model import Model
+from bitspot.detectors.modelfile import shipped_names
+from bitspot.ga.truth.photos import Box, Photo
 
 import bitspot
 from bench.common import SIZES, TEST_SETS, figures, figures_of, kind_of, print_table, run_parts
 from bitspot.datasets import Dataset, load_dataset
-from detectors.model import Model
-from detectors.modelfile import shipped_names
-from ga.photos import Box, Photo
 
 FAMILIES = {"eye": ["eye", "eye-20", "eye-8"], "face": ["face"]}
 

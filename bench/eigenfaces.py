@@ -8,13 +8,13 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from bitspot.ga.builtin import face_scene, faces
+from bitspot.ga.truth.matching import centred
+from bitspot.ga.truth.photos import Photo
 
 import bitspot
 from bitspot.datasets import load_dataset
 from bitspot.images import write_image
-from ga.builtin import face_scene, faces
-from ga.matching import centred
-from ga.photos import Photo
 
 COMPONENTS = 200  # symmetric ones, and as many antisymmetric
 

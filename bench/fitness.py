@@ -7,13 +7,12 @@ from functools import partial
 
 import numba
 import numpy as np
-
-from ga.backends import choose_backend
-from ga.population import CpuScorer
-from ga.samples import Samples
-from lbp.buffers import padded
-from lbp.nibbles import pack
-from lbp.threads import thread_count
+from bitspot.ga.backends import choose_backend
+from bitspot.ga.population import CpuScorer
+from bitspot.ga.samples import Samples
+from bitspot.lbp.buffers import padded
+from bitspot.lbp.nibbles import pack
+from bitspot.lbp.threads import thread_count
 
 
 @numba.njit

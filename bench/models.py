@@ -3,8 +3,9 @@
 from functools import partial
 from pathlib import Path
 
+from bitspot.detectors.modelfile import SHIPPED, SUFFIX
+
 from bench.common import EYES, SIZES, face_photos, kind_of, run, run_parts
-from detectors.modelfile import SHIPPED, SUFFIX
 
 FACE_CODES = "bright,lbp4-diagonal,bright-wide,lbp4,bright-ring,dark"
 SPARSE_CODES = "bright,lbp4-diagonal,bright-wide,lbp4,dark-wide,cs-lbp"

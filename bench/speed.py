@@ -11,19 +11,19 @@ from typing import Any
 
 import cv2
 import numpy as np
+from bitspot.detectors.baselines.cascade import Cascade, haar, one_opencv_thread
+from bitspot.detectors.grouping import group_hits
+from bitspot.detectors.hits import hit_capacity
+from bitspot.detectors.model import STAGE
+from bitspot.detectors.scanner import Scanner
+from bitspot.lbp import simd
+from bitspot.lbp.buffers import padded
+from bitspot.lbp.jit import kernel
 
 import bitspot
 from bench.common import SIZES, kind_of, print_table, run, run_parts
 from bench.fitness import time_fitness
 from bitspot.images import list_images, write_image
-from detectors.baselines.cascade import Cascade, haar, one_opencv_thread
-from detectors.grouping import group_hits
-from detectors.hits import hit_capacity
-from detectors.model import STAGE
-from detectors.scanner import Scanner
-from lbp import simd
-from lbp.buffers import padded
-from lbp.jit import kernel
 
 LBP_CASCADE = Path("/usr/share/opencv4/lbpcascades/lbpcascade_frontalface.xml")  # Debian's opencv-data
 

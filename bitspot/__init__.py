@@ -1,7 +1,12 @@
 """A tiny object detector: 4-bit LBP codes and one lookup table, evolved by a genetic algorithm."""
 
 from importlib import import_module
+from pathlib import Path
 from typing import Any
+
+# A wheel has lbp, ga, detectors and opencl inside this package. A checkout has them beside it.
+if not (Path(__file__).parent / "lbp").is_dir():
+    __path__.append(str(Path(__file__).parent.parent))
 
 # Public names and their modules, imported on first use so that the command line starts quickly.
 _HOMES = {

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from bitspot.detectors.calibration import DEFAULT_FALSE_ALARMS
+from bitspot.detectors.grouping import SUBPIXELS, Groups
+from bitspot.detectors.levels import size_range
+from bitspot.detectors.model import CELL, Model
+from bitspot.detectors.modelfile import VERSION, load_model, save_model
+from bitspot.detectors.scanner import Scanner, threshold_for
 from bitspot.images import read_grey, to_grey
+from bitspot.lbp.planes import NAMED_PLANES
+from bitspot.lbp.pyramid import ONE
+from bitspot.lbp.threads import thread_count
 from bitspot.scanning import SAMPLE_PATH, views
-from detectors.calibration import DEFAULT_FALSE_ALARMS
-from detectors.grouping import SUBPIXELS, Groups
-from detectors.levels import size_range
-from detectors.model import CELL, Model
-from detectors.modelfile import VERSION, load_model, save_model
-from detectors.scanner import Scanner, threshold_for
-from lbp.planes import NAMED_PLANES
-from lbp.pyramid import ONE
-from lbp.threads import thread_count
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ class Detector:
         if backend == "cpu":
             self._scanner = Scanner(model)
         else:
-            from ga.backends import choose_backend
+            from bitspot.ga.backends import choose_backend
 
             self._scanner = choose_backend(backend).scanner(model)
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from bitspot.detector import Detector, load
-from detectors.calibration import DEFAULT_FALSE_ALARMS
-from detectors.export.folder import c_name, write_folder
-from detectors.export.layout import MAX_SIDE, RUNTIME_FLASH_BYTES, STACK_BYTES, lay_out
-from detectors.levels import size_range
+from bitspot.detectors.calibration import DEFAULT_FALSE_ALARMS
+from bitspot.detectors.export.folder import c_name, write_folder
+from bitspot.detectors.export.layout import MAX_SIDE, RUNTIME_FLASH_BYTES, STACK_BYTES, lay_out
+from bitspot.detectors.levels import size_range
 
 _RGB565_ORDERS = {"rgb565-le": (1, 0), "rgb565-be": (0, 1)}
 

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
-from lbp.threads import thread_count
+from bitspot.lbp.threads import thread_count
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -10,12 +10,12 @@ from typing import Any
 
 from bitspot.datasets import Dataset, load_backgrounds, load_dataset
 from bitspot.detector import Detector
-from ga import builtin
-from ga.backends import choose_backend
-from ga.photos import Photo
-from ga.recipe import Recipe
-from ga.trainer import Progress, train_model
-from lbp.threads import thread_count
+from bitspot.ga import builtin
+from bitspot.ga.backends import choose_backend
+from bitspot.ga.recipe import Recipe
+from bitspot.ga.trainer import Progress, train_model
+from bitspot.ga.truth.photos import Photo
+from bitspot.lbp.threads import thread_count
 
 _BUILTIN_FACES, _BUILTIN_BACKGROUNDS = 3000, 400
 _TIME_FOR_CALIBRATION = 0.1  # of a time limit

@@ -11,8 +11,7 @@
 from typing import NamedTuple
 
 import numpy as np
-
-from detectors.hits import (
+from bitspot.detectors.hits import (
     COLUMN_SHIFT,
     LEVEL_MASK,
     LEVEL_SHIFT,
@@ -22,9 +21,9 @@ from detectors.hits import (
     ROW_SHIFT,
     TABLE_MASK,
 )
-from detectors.levels import MAX_SIDE, Level
-from detectors.model import Model
-from lbp.jit import kernel
+from bitspot.detectors.levels import MAX_SIDE, Level
+from bitspot.detectors.model import Model
+from bitspot.lbp.jit import kernel
 
 SUBPIXELS = 16  # positions and sizes are in 1/16 px until the end
 NEAR_LEVELS = 3

@@ -3,8 +3,8 @@
 import math
 from typing import NamedTuple
 
-from detectors.model import CELL, Model
-from lbp.pyramid import ONE, next_step, split_step
+from bitspot.detectors.model import CELL, Model
+from bitspot.lbp.pyramid import ONE, next_step, split_step
 
 MAX_SIDE = 65535
 

@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-
-from detectors.calibration import Calibration
-from lbp.planes import MAX_OFFSET, Plane, reach
+from bitspot.detectors.calibration import Calibration
+from bitspot.lbp.planes import MAX_OFFSET, Plane, reach
 
 STAGE = 8  # cells between early-exit checks
 CELL = 256  # box sizes are in 1/256 of a cell

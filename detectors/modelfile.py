@@ -10,11 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-
-from detectors.calibration import Calibration, Curve
-from detectors.files import write_atomically
-from detectors.model import MAX_PLANES, MAX_TABLES, Model, Table, stage_count
-from lbp.planes import Comparison, Plane
+from bitspot.detectors.calibration import Calibration, Curve
+from bitspot.detectors.files import write_atomically
+from bitspot.detectors.model import MAX_PLANES, MAX_TABLES, Model, Table, stage_count
+from bitspot.lbp.planes import Comparison, Plane
 
 VERSION = 1
 SUFFIX = ".bitspot"

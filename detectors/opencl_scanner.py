@@ -1,14 +1,13 @@
 """The scanner, with pyramid, codes and scores on an OpenCL device. Grouping stays on the CPU."""
 
 import numpy as np
-
-from detectors.hits import HitFields, best_hits, pack_hits
-from detectors.levels import Level
-from detectors.model import Model
-from detectors.scanner import Scanner
-from lbp.planes import plane_array
-from opencl.runtime import Runtime
-from opencl.scan import DeviceScanner, Geometry
+from bitspot.detectors.hits import HitFields, best_hits, pack_hits
+from bitspot.detectors.levels import Level
+from bitspot.detectors.model import Model
+from bitspot.detectors.scanner import Scanner
+from bitspot.lbp.planes import plane_array
+from bitspot.opencl.runtime import Runtime
+from bitspot.opencl.scan import DeviceScanner, Geometry
 
 
 class OpenCLScanner(Scanner):

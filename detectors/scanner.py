@@ -6,13 +6,12 @@ from contextlib import contextmanager
 from functools import cached_property, lru_cache
 
 import numpy as np
-
-from detectors.calibration import REFERENCE_FRAME
-from detectors.grouping import Groups, group_hits
-from detectors.hits import best_hits, hit_capacity
-from detectors.levels import Level, object_size, plan_levels
-from detectors.model import Model
-from detectors.scoring import (
+from bitspot.detectors.calibration import REFERENCE_FRAME
+from bitspot.detectors.grouping import Groups, group_hits
+from bitspot.detectors.hits import best_hits, hit_capacity
+from bitspot.detectors.levels import Level, object_size, plan_levels
+from bitspot.detectors.model import Model
+from bitspot.detectors.scoring import (
     TILE_COLUMNS,
     TILE_ROWS,
     Program,
@@ -21,8 +20,8 @@ from detectors.scoring import (
     new_workspace,
     score_tiles,
 )
-from lbp.pyramid import Octaves, build_octaves
-from lbp.threads import thread_map
+from bitspot.lbp.pyramid import Octaves, build_octaves
+from bitspot.lbp.threads import thread_map
 
 _NO_SCORES = np.empty((0, 0, 0), np.uint16)
 

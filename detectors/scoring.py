@@ -3,16 +3,15 @@
 from typing import NamedTuple
 
 import numpy as np
-
-from detectors.hits import COLUMN_SHIFT, LEVEL_SHIFT, MARGIN_SHIFT, MAX_MARGIN, ROW_SHIFT
-from detectors.model import STAGE, Model, spread
-from lbp import simd
-from lbp.buffers import padded
-from lbp.codes import encode
-from lbp.jit import kernel
-from lbp.planes import plane_array
-from lbp.pyramid import Scratch, new_scratch, resample
-from lbp.simd import LANES
+from bitspot.detectors.hits import COLUMN_SHIFT, LEVEL_SHIFT, MARGIN_SHIFT, MAX_MARGIN, ROW_SHIFT
+from bitspot.detectors.model import STAGE, Model, spread
+from bitspot.lbp import simd
+from bitspot.lbp.buffers import padded
+from bitspot.lbp.codes import encode
+from bitspot.lbp.jit import kernel
+from bitspot.lbp.planes import plane_array
+from bitspot.lbp.pyramid import Scratch, new_scratch, resample
+from bitspot.lbp.simd import LANES
 
 TILE_COLUMNS, TILE_ROWS = 448, 128  # in windows
 _STRIDE = 576  # fits the widest tile; an odd number of cache lines spreads rows over the cache's sets

@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-
-from detectors.model import Model, Table, spread
-from ga.early_exit import ExitPlan
-from ga.targets import Frame, Target
-from lbp.planes import Plane
+from bitspot.detectors.model import Model, Table, spread
+from bitspot.ga.early_exit import ExitPlan
+from bitspot.ga.targets import Frame, Target
+from bitspot.lbp.planes import Plane
 
 
 class Draft(NamedTuple):

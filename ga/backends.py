@@ -6,16 +6,15 @@ from functools import cache, partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-
-from detectors.model import Model
-from detectors.modelfile import load_model
-from detectors.scanner import Scanner
-from ga.population import CpuScorer
-from ga.samples import Samples
-from lbp.buffers import padded
-from lbp.nibbles import BLOCK, HALF
-from lbp.threads import thread_count, thread_map
-from opencl.devices import Device, working_device
+from bitspot.detectors.model import Model
+from bitspot.detectors.modelfile import load_model
+from bitspot.detectors.scanner import Scanner
+from bitspot.ga.population import CpuScorer
+from bitspot.ga.samples import Samples
+from bitspot.lbp.buffers import padded
+from bitspot.lbp.nibbles import BLOCK, HALF
+from bitspot.lbp.threads import thread_count, thread_map
+from bitspot.opencl.devices import Device, working_device
 
 
 class PopulationScorer(Protocol):
@@ -50,9 +49,9 @@ def choose_backend(name: str) -> Backend:
 
 
 def _opencl(device: Device) -> Backend:
-    from detectors.opencl_scanner import OpenCLScanner
-    from opencl.population import DeviceScorer
-    from opencl.runtime import open_runtime
+    from bitspot.detectors.opencl_scanner import OpenCLScanner
+    from bitspot.opencl.population import DeviceScorer
+    from bitspot.opencl.runtime import open_runtime
 
     runtime = open_runtime(device)
     with runtime.working():

@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-
-from detectors.files import write_atomically
-from ga.evolution.operators import Individual
-from lbp.planes import Comparison, Plane
+from bitspot.detectors.files import write_atomically
+from bitspot.ga.evolution.operators import Individual
+from bitspot.lbp.planes import Comparison, Plane
 
 VERSION = 1
 

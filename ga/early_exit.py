@@ -4,10 +4,9 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-
-from detectors.model import STAGE, stage_count
-from ga.samples import Samples
-from lbp.nibbles import unpack
+from bitspot.detectors.model import STAGE, stage_count
+from bitspot.ga.samples import Samples
+from bitspot.lbp.nibbles import unpack
 
 _CHOSEN_ONE_BY_ONE = 96  # most windows stop within this many cells
 _CHOSEN_BY_STAGE = 512

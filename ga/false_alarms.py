@@ -4,8 +4,7 @@ import math
 from itertools import pairwise
 
 import numpy as np
-
-from detectors.calibration import Curve
+from bitspot.detectors.calibration import Curve
 
 _TRUSTED_COUNT = 8  # false boxes; rarer rates are extrapolated
 _FEWEST_IN_A_BAND = 40

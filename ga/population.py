@@ -3,14 +3,13 @@
 from typing import Any
 
 import numpy as np
-
-from detectors.model import spread
-from ga.samples import Samples
-from lbp import simd
-from lbp.buffers import padded
-from lbp.jit import kernel
-from lbp.nibbles import BLOCK, HALF
-from lbp.simd import LANES
+from bitspot.detectors.model import spread
+from bitspot.ga.samples import Samples
+from bitspot.lbp import simd
+from bitspot.lbp.buffers import padded
+from bitspot.lbp.jit import kernel
+from bitspot.lbp.nibbles import BLOCK, HALF
+from bitspot.lbp.simd import LANES
 
 _GROUP = 8  # tables that share a shuffle
 _SPREAD = spread(np.arange(256)).view(np.uint64)[:, 0].copy()  # a byte for each of eight bits

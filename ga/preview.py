@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-
-from ga.photos import Photo
-from ga.recipe import Recipe
-from ga.sampling.positives import Positives
-from ga.sampling.scenes import Scenes, tile_crops
-from ga.targets import objects, plan_frame, plan_targets
+from bitspot.ga.recipe import Recipe
+from bitspot.ga.sampling.positives import Positives
+from bitspot.ga.sampling.scenes import Scenes, tile_crops
+from bitspot.ga.targets import objects, plan_frame, plan_targets
+from bitspot.ga.truth.photos import Photo
 
 
 def preview_patches(

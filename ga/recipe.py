@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from detectors.model import check_window
+from bitspot.detectors.model import check_window
 
 METHODS = ("guided", "blind", "counting")
 

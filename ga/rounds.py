@@ -5,22 +5,21 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-
-from ga.assemble import Draft, assemble, bare_model
-from ga.backends import Backend
-from ga.checkpoint import Journal, Outcome
-from ga.early_exit import plan_exit
-from ga.evolution.codes import CodeSearch
-from ga.evolution.evolve import Evolution, Search, counted
-from ga.evolution.sparse import Sparsity
-from ga.population import CpuScorer
-from ga.recipe import Recipe
-from ga.samples import Samples
-from ga.sampling.mining import Miner
-from ga.sampling.pool import Pool, encode_samples
-from ga.sampling.positives import Positives
-from ga.sampling.scenes import Scenes
-from ga.targets import Frame, Target
+from bitspot.ga.assemble import Draft, assemble, bare_model
+from bitspot.ga.backends import Backend
+from bitspot.ga.checkpoint import Journal, Outcome
+from bitspot.ga.early_exit import plan_exit
+from bitspot.ga.evolution.codes import CodeSearch
+from bitspot.ga.evolution.evolve import Evolution, Search, counted
+from bitspot.ga.evolution.sparse import Sparsity
+from bitspot.ga.population import CpuScorer
+from bitspot.ga.recipe import Recipe
+from bitspot.ga.samples import Samples
+from bitspot.ga.sampling.mining import Miner
+from bitspot.ga.sampling.pool import Pool, encode_samples
+from bitspot.ga.sampling.positives import Positives
+from bitspot.ga.sampling.scenes import Scenes
+from bitspot.ga.targets import Frame, Target
 
 _SAMPLES_A_CELL, _FEWEST_SAMPLES, _MOST_SAMPLES = 80, 40_000, 120_000  # of each class, by default
 _PROBES_A_SAMPLE = 1500  # a round gives up mining after this many for each place in the pool

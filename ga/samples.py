@@ -6,9 +6,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-
-from lbp.nibbles import BLOCK, block_count
-from lbp.threads import thread_map
+from bitspot.lbp.nibbles import BLOCK, block_count
+from bitspot.lbp.threads import thread_map
 
 _BLOCKS_A_THREAD = 16  # fewer would not pay for waking it
 

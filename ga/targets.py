@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-
-from detectors.levels import MAX_SIDE
-from detectors.model import CELL, MAX_CELLS, MAX_TABLES, MAX_WINDOW, MIN_WINDOW
-from ga.photos import Box, Photo
-from ga.recipe import Recipe
-from lbp.planes import DEFAULT_CODES, MAX_OFFSET, Plane, named_planes, reach
+from bitspot.detectors.levels import MAX_SIDE
+from bitspot.detectors.model import CELL, MAX_CELLS, MAX_TABLES, MAX_WINDOW, MIN_WINDOW
+from bitspot.ga.recipe import Recipe
+from bitspot.ga.truth.photos import Box, Photo
+from bitspot.lbp.planes import DEFAULT_CODES, MAX_OFFSET, Plane, named_planes, reach
 
 _CONTEXT = 1.3  # a window's side over its object's
 _LARGE_SIDE, _LARGE_CONTEXT = 80, 1.0  # px; such an object has enough detail of its own to fill a window

@@ -7,18 +7,15 @@ from functools import partial
 from itertools import accumulate
 from pathlib import Path
 
-from threadpoolctl import threadpool_limits
-
-from detectors.model import MAX_PLANES, Model
-from ga.assemble import Draft, assemble
-from ga.backends import Backend
-from ga.builtin import builtin_backgrounds
-from ga.checkpoint import Journal
-from ga.photos import Photo
-from ga.recipe import Recipe
-from ga.rounds import Run, TableTrainer
-from ga.sampling.scenes import Scenes, split_photos, tile_crops
-from ga.targets import (
+from bitspot.detectors.model import MAX_PLANES, Model
+from bitspot.ga.assemble import Draft, assemble
+from bitspot.ga.backends import Backend
+from bitspot.ga.builtin import builtin_backgrounds
+from bitspot.ga.checkpoint import Journal
+from bitspot.ga.recipe import Recipe
+from bitspot.ga.rounds import Run, TableTrainer
+from bitspot.ga.sampling.scenes import Scenes, split_photos, tile_crops
+from bitspot.ga.targets import (
     ONE_CAMERA,
     Target,
     choose_labels,
@@ -28,7 +25,9 @@ from ga.targets import (
     rival_groups,
     usual_sizes,
 )
-from ga.validation import Quality, Validator
+from bitspot.ga.truth.photos import Photo
+from bitspot.ga.validation import Quality, Validator
+from threadpoolctl import threadpool_limits
 
 Progress = Callable[[str, int, int], None]  # what is being done, steps done, steps in all
 

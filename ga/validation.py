@@ -5,18 +5,17 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-
-from detectors.calibration import DEFAULT_FALSE_ALARMS, REFERENCE_FRAME, Calibration
-from detectors.grouping import SUBPIXELS, Groups, group_hits
-from detectors.hits import hit_capacity, unpack_hits
-from detectors.levels import MAX_SIDE, Level, object_size, plan_levels, probe_count
-from detectors.model import Model
-from detectors.scanner import Scanner, threshold_for
-from ga.false_alarms import fit_curves
-from ga.matching import FOUND_WITHIN, centred, hit_boxes, is_background, on_target
-from ga.sampling.scenes import Scenes
-from ga.targets import Target
-from lbp.threads import thread_map
+from bitspot.detectors.calibration import DEFAULT_FALSE_ALARMS, REFERENCE_FRAME, Calibration
+from bitspot.detectors.grouping import SUBPIXELS, Groups, group_hits
+from bitspot.detectors.hits import hit_capacity, unpack_hits
+from bitspot.detectors.levels import MAX_SIDE, Level, object_size, plan_levels, probe_count
+from bitspot.detectors.model import Model
+from bitspot.detectors.scanner import Scanner, threshold_for
+from bitspot.ga.false_alarms import fit_curves
+from bitspot.ga.sampling.scenes import Scenes
+from bitspot.ga.targets import Target
+from bitspot.ga.truth.matching import FOUND_WITHIN, centred, hit_boxes, is_background, on_target
+from bitspot.lbp.threads import thread_map
 
 _LOOSEST_FALSE_ALARMS = 50  # a frame; users are promised 30, and their scenes may be plainer
 _FLOOR_PIXELS, _MOST_PIXELS = 6e6, 2e8

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-
-from lbp import simd
-from lbp.buffers import padded
-from lbp.jit import kernel
-from lbp.planes import Plane, plane_array, reach
-from lbp.simd import LANES
+from bitspot.lbp import simd
+from bitspot.lbp.buffers import padded
+from bitspot.lbp.jit import kernel
+from bitspot.lbp.planes import Plane, plane_array, reach
+from bitspot.lbp.simd import LANES
 
 
 @kernel

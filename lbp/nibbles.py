@@ -7,13 +7,12 @@ sample i in its low nibble, and that of sample HALF + i in its high one.
 from collections.abc import Sequence
 
 import numpy as np
-
-from lbp import simd
-from lbp.buffers import padded
-from lbp.codes import encode
-from lbp.jit import kernel
-from lbp.planes import Plane, plane_array
-from lbp.simd import LANES
+from bitspot.lbp import simd
+from bitspot.lbp.buffers import padded
+from bitspot.lbp.codes import encode
+from bitspot.lbp.jit import kernel
+from bitspot.lbp.planes import Plane, plane_array
+from bitspot.lbp.simd import LANES
 
 HALF = 256
 BLOCK = 2 * HALF

@@ -8,11 +8,10 @@ A level has no edge: the box of a pixel outside the image slides back inside.
 from typing import NamedTuple
 
 import numpy as np
-
-from lbp import simd
-from lbp.buffers import SLACK, padded
-from lbp.jit import kernel
-from lbp.simd import LANES
+from bitspot.lbp import simd
+from bitspot.lbp.buffers import SLACK, padded
+from bitspot.lbp.jit import kernel
+from bitspot.lbp.simd import LANES
 
 STEP_BITS = 12
 ONE = 1 << STEP_BITS

@@ -7,7 +7,7 @@ import sys
 from functools import cache
 from typing import Any, NamedTuple
 
-from opencl import probe
+from bitspot.opencl import probe
 
 DEVICE_VARIABLE = "BITSPOT_OPENCL_DEVICE"
 PROBE_SECONDS = 60

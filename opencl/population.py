@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyopencl as cl
-
-from opencl.runtime import Runtime
+from bitspot.opencl.runtime import Runtime
 
 _BLOCK = 512  # samples
 _GROUP_BLOCKS = 16  # a work-group's share, large enough to pay for merging its histogram

@@ -11,9 +11,8 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pyopencl as cl
-
-from opencl.devices import Device
-from opencl.probe import all_devices
+from bitspot.opencl.devices import Device
+from bitspot.opencl.probe import all_devices
 
 
 class Limits(NamedTuple):

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyopencl as cl
-
-from opencl.runtime import Kernel, Runtime
+from bitspot.opencl.runtime import Kernel, Runtime
 
 _TILE_COLUMNS, _TILE_ROWS = 256, 64  # in windows
 _STRIDE = 384  # a tile, the widest window and its margins, and a vector's overrun

@@ -5,13 +5,13 @@ from functools import cache, partial
 
 import cv2
 import numpy as np
+from bitspot.detectors.calibration import Calibration, Curve
+from bitspot.detectors.model import CELL, Model, Table
+from bitspot.ga.truth.photos import Box, Photo
+from bitspot.lbp.codes import code_planes
+from bitspot.lbp.planes import named_planes
 
 from bitspot.detector import Detector
-from detectors.calibration import Calibration, Curve
-from detectors.model import CELL, Model, Table
-from ga.photos import Box, Photo
-from lbp.codes import code_planes
-from lbp.planes import named_planes
 
 SIDE = 24  # of a planted object, in pixels; two to a cell
 

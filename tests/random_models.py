@@ -1,9 +1,8 @@
 """Seeded random frames and models, for comparing one implementation with another."""
 
 import numpy as np
-
-from detectors.model import Model, Table
-from lbp.planes import Comparison, Plane
+from bitspot.detectors.model import Model, Table
+from bitspot.lbp.planes import Comparison, Plane
 
 
 def random_frame(rng, largest=90):

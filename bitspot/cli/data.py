@@ -81,9 +81,9 @@ def _check_sheet(sheet: Path, path: Path, dataset: "Dataset") -> None:
 
 def _write_sheet(sheet: Path, dataset: "Dataset", wanted: list[str] | None, size: str | None) -> None:
     from bitspot.datasets.overview import SHEET_LABELS, draw_sheet
+    from bitspot.ga.targets import choose_labels
     from bitspot.images import write_image
     from bitspot.training import parse_size
-    from ga.targets import choose_labels
 
     labels = list(choose_labels(dataset.photos, wanted or dataset.labels[:SHEET_LABELS]))
     if not wanted and len(dataset.labels) > SHEET_LABELS:

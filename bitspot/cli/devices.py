@@ -5,10 +5,10 @@ from bitspot.cli.console import results
 
 def devices() -> None:
     """List the CPU's SIMD path and the OpenCL devices, and say why a device is unusable."""
-    from ga.backends import choose_backend
-    from lbp.simd import simd_path
-    from lbp.threads import thread_count
-    from opencl.devices import FIX, device_problem, list_devices
+    from bitspot.ga.backends import choose_backend
+    from bitspot.lbp.simd import simd_path
+    from bitspot.lbp.threads import thread_count
+    from bitspot.opencl.devices import FIX, device_problem, list_devices
 
     results.print(f"cpu: {simd_path()} SIMD path, {thread_count(None)} threads")
     try:

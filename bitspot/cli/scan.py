@@ -72,10 +72,10 @@ def scan(
     logging.getLogger("distributed.client").disabled = True
 
     from bitspot.detector import load
+    from bitspot.lbp.threads import thread_count
     from bitspot.scanning import formats
     from bitspot.scanning.inputs import Source, find_sources, name_outputs
     from bitspot.scanning.run import ScanJob
-    from lbp.threads import thread_count
 
     threads = thread_count(threads)
     draw, heatmap = (folder and folder.expanduser() for folder in (draw, heatmap))

@@ -39,7 +39,7 @@ def training_summary(info: dict[str, Any], path: Path, seconds: float) -> str:
 
 
 def _advice(training: dict[str, Any], tables: list[dict[str, Any]]) -> Iterator[str]:
-    from ga.targets import ONE_CAMERA
+    from bitspot.ga.targets import ONE_CAMERA
 
     quality, recipe = training["validation"], training["recipe"]
     if training["data"] == "generated":

@@ -152,7 +152,7 @@ def _default_name(resume: bool) -> Path:
 
 
 def _check_writable(path: Path) -> None:
-    from detectors.modelfile import is_model_file
+    from bitspot.detectors.modelfile import is_model_file
 
     if path.is_dir():
         raise ValueError(f"{path} is a folder; --out names the model's file")

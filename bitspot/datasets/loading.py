@@ -2,16 +2,15 @@
 
 import os
 from collections import Counter, defaultdict
-from functools import partial
 from pathlib import Path
 
-from bitspot.datasets.placing import place
+from bitspot.datasets.placing import file_photo, place
 from bitspot.datasets.records import Dataset, Entry, Problem
 from bitspot.datasets.survey import Survey
 from bitspot.datasets.text_formats import read_image_list
 from bitspot.datasets.tree import Tree, part_named, stem, suffix
-from bitspot.images import is_image_name, list_images, read_grey
-from ga.photos import Photo
+from bitspot.ga.truth.photos import Photo
+from bitspot.images import is_image_name, list_images
 
 # In order of preference. Crops come last: beside a label file, positives/ holds whole photos.
 FORMATS = ("coco", "voc", "yolo", "labelme", "imglab", "opencv", "csv", "bioid", "crops")
@@ -83,7 +82,7 @@ def load_backgrounds(path: str | Path) -> list[Photo]:
                 raise ValueError(str(Problem(path, entry.line, str(error)))) from error
     if not images:
         raise ValueError(f"{path} holds no images")
-    return [Photo(image, partial(read_grey, image)) for image in dict.fromkeys(images)]
+    return [file_photo(image) for image in dict.fromkeys(images)]
 
 
 def _existing(path: str | Path) -> str:

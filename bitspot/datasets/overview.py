@@ -39,7 +39,7 @@ def draw_sheet(dataset: Dataset, labels: list[str], size: tuple[int, int] | None
     """A grey picture with a band of enlarged training windows for each label."""
     from PIL import Image, ImageDraw
 
-    from ga.preview import preview_patches
+    from bitspot.ga.preview import preview_patches
 
     bands = []
     for label in labels:

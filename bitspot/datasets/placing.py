@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import partial
 
 from bitspot.datasets.records import Entry, Mark, Problem
-from bitspot.images import EXIF_TURNS, Header, read_grey, read_header
-from ga.photos import Box, Photo
+from bitspot.ga.truth.photos import Box, Photo
+from bitspot.images import EXIF_TURNS, Header, read_colour, read_grey, read_header
 
 MAX_BOXES_AN_IMAGE = 100_000
 _LEAST_INSIDE = 0.25  # of an object's area
@@ -50,7 +50,7 @@ def place(entries: list[Entry], problems: list[Problem], notes: list[str]) -> li
             "Some photos were labelled without their EXIF rotation; their boxes were turned with them."
         )
 
-    photos = [Photo(image, partial(read_grey, image), tuple(boxes[image])) for image in _sorted(boxes)]
+    photos = [file_photo(image, tuple(boxes[image])) for image in _sorted(boxes)]
     if entries and entries[0].format == "crops":
         return _as_crops(photos, {image: header for _, image, header in readable})
     return photos
@@ -148,3 +148,7 @@ def _as_crops(photos: list[Photo], headers: dict[str, Header]) -> list[Photo]:
         replace(photo, crop=headers[photo.name].width <= width and headers[photo.name].height <= height)
         for photo in photos
     ]
+
+
+def file_photo(path: str, boxes: tuple[Box, ...] = ()) -> Photo:
+    return Photo(path, partial(read_grey, path), boxes, read_colour=partial(read_colour, path))

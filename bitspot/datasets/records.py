@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ga.photos import Photo
+from bitspot.ga.truth.photos import Photo
 
 DEFAULT_LABEL = "object"  # for formats that name no class
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bitspot.detectors.baselines.results import Found, centres_of
 from bitspot.evaluation.curves import Curve, Ranking, bootstrap, weighted_quantile
 from bitspot.evaluation.finders import Entrant
 from bitspot.evaluation.matching import (
@@ -16,7 +17,6 @@ from bitspot.evaluation.matching import (
     worse_eye_errors,
 )
 from bitspot.evaluation.task import Task, Truth, side_of
-from detectors.baselines.results import Found, centres_of
 
 FALSE_RATES = (0.01, 0.1, 1)  # per image
 WORKING_RATE = 0.1  # where position errors and sides are measured

@@ -8,13 +8,13 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from bitspot.detector import Detector, load
+from bitspot.detectors.baselines.cascade import Cascade, haar
+from bitspot.detectors.baselines.histograms import WINDOW, learn_histograms
+from bitspot.detectors.baselines.results import Found, Grid, Sizes, boxes_around
 from bitspot.evaluation.task import Task, covering
-from detectors.baselines.cascade import Cascade, haar
-from detectors.baselines.histograms import WINDOW, learn_histograms
-from detectors.baselines.results import Found, Grid, Sizes, boxes_around
-from ga.builtin import builtin_photos
-from ga.photos import Photo
-from lbp.planes import DEFAULT_CODES, NAMED_PLANES
+from bitspot.ga.builtin import builtin_photos
+from bitspot.ga.truth.photos import Photo
+from bitspot.lbp.planes import DEFAULT_CODES, NAMED_PLANES
 
 ModelChoice = str | Path | Detector
 TRAINED_BASELINES = ("histogram", "counting")

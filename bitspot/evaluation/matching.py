@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.spatial import KDTree
 
+from bitspot.detectors.baselines.results import Grid, centres_of
 from bitspot.evaluation.task import Truth
-from detectors.baselines.results import Grid, centres_of
 
 FALSE, IGNORED = -1, -2  # verdicts; any other is the index of the object that was hit
 MIN_OVERLAP = 0.5

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from bitspot.detectors.baselines.cascade import one_opencv_thread
 from bitspot.evaluation.figures import Outcome, Scorecard, judge
 from bitspot.evaluation.finders import (
     TRAINED_BASELINES,
@@ -23,10 +24,9 @@ from bitspot.evaluation.finders import (
     train_baseline,
 )
 from bitspot.evaluation.task import Data, Task, describe, open_data, plan_task, remarks
+from bitspot.ga.truth.photos import Photo
 from bitspot.jobs import map_jobs
 from bitspot.report.files import prepare_folder
-from detectors.baselines.cascade import one_opencv_thread
-from ga.photos import Photo
 
 Progress = Callable[[str, int, int], None]  # the stage, steps done, steps in all
 OUTPUTS = ("roc.json", "roc.csv", "curves.csv", "roc.html")

@@ -11,10 +11,10 @@ import numpy as np
 
 from bitspot.datasets import Dataset, load_dataset
 from bitspot.datasets.records import DEFAULT_LABEL
-from detectors.baselines.results import Sizes
-from detectors.levels import size_range
-from detectors.model import Model
-from ga.photos import Box, Photo
+from bitspot.detectors.baselines.results import Sizes
+from bitspot.detectors.levels import size_range
+from bitspot.detectors.model import Model
+from bitspot.ga.truth.photos import Box, Photo
 
 Data = str | Path | Dataset | Sequence[Photo]
 MAX_IMAGES = 50_000

@@ -7,11 +7,11 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.linalg import LinearOperator, lsqr
 
+from bitspot.detectors.model import CELL, Model, spread
 from bitspot.evaluation.curves import Figure, bootstrap, converted
+from bitspot.lbp.codes import code_planes
+from bitspot.lbp.pyramid import ONE, level_pixels
 from bitspot.psychophysics.stimuli import GREY, View, cut, signal
-from detectors.model import CELL, Model, spread
-from lbp.codes import code_planes
-from lbp.pyramid import ONE, level_pixels
 
 # The noise in grey levels, and the ideal d′ that sets the object's contrast. A stronger signal would saturate
 # the codes, shrink their variance, and so give them a d′ above the ideal.

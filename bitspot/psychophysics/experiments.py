@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bitspot.detectors.baselines.results import Found, Sizes, boxes_around
 from bitspot.evaluation.curves import Figure, converted
 from bitspot.evaluation.finders import Entrant
 from bitspot.evaluation.matching import judge_windows, match_centres
 from bitspot.psychophysics import stimuli
 from bitspot.psychophysics.probit import RUNGS, Trials, fit_threshold, recall_threshold, staircase
 from bitspot.psychophysics.stimuli import View
-from detectors.baselines.results import Found, Sizes, boxes_around
 
 VIDEO_FRAMES = 8
 VIDEO_SPEED = 0.25  # object widths a frame

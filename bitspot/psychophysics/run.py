@@ -23,6 +23,7 @@ from bitspot.evaluation.finders import (
 )
 from bitspot.evaluation.run import Progress, check_seed, quiet
 from bitspot.evaluation.task import Data, Task, describe, open_data, plan_task, remarks
+from bitspot.ga.truth.photos import Photo
 from bitspot.jobs import map_jobs
 from bitspot.psychophysics import stimuli
 from bitspot.psychophysics.efficiency import efficiencies, typical
@@ -30,7 +31,6 @@ from bitspot.psychophysics.experiments import Laboratory, Observer, conditions, 
 from bitspot.psychophysics.probit import MIN_TRIALS
 from bitspot.psychophysics.saliency import saliency
 from bitspot.report.files import prepare_folder
-from ga.photos import Photo
 
 OUTPUTS = ("limits.json", "limits.html")
 MIN_SIZE, DEFAULT_MAX_SIZE, MAX_SIZE = 8, 64, 128

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from bitspot.detectors.baselines.results import centres_of
 from bitspot.evaluation.curves import Figure, Ranking, bootstrap, missing
 from bitspot.evaluation.task import Truth
 from bitspot.psychophysics.probit import MIN_OBJECTS, TOO_LITTLE
-from detectors.baselines.results import centres_of
 
 RECALL = 0.99
 _MIN_FOR_RECALL = 100  # objects; with fewer, 99% cannot be told from 100%

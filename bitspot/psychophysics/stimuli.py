@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from bitspot.evaluation.task import Task, Truth
-from ga.photos import Photo
+from bitspot.ga.truth.photos import Photo
 
 GREY = 128
 CLUTTER_CONTRAST = 0.125  # RMS, over the mean

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from detectors.files import write_atomically
+from bitspot.detectors.files import write_atomically
 
 
 def inert(cell: object) -> object:

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bitspot.detector import Detector
-from detectors.model import CELL
+from bitspot.detectors.model import CELL
 
 TRUE_COLOUR, FOUND_COLOUR = (80, 220, 0), (60, 60, 255)  # BGR
 _THUMBNAIL = 128

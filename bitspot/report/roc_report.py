@@ -10,10 +10,10 @@ import numpy as np
 from bitspot.evaluation.figures import WORKING_RATE, Scorecard
 from bitspot.evaluation.matching import FALSE
 from bitspot.evaluation.task import Task
+from bitspot.ga.truth.photos import Photo
 from bitspot.report import pictures
 from bitspot.report.files import write_csv, write_json, write_page
 from bitspot.report.tables import roc_heading, roc_rows, significant
-from ga.photos import Photo
 
 _GALLERY = 16
 _CURVE_COLUMNS = ("threshold", "recall", "false_per_probe", "false_per_image", "precision")

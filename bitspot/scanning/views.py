@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 import cv2
 import numpy as np
 
+from bitspot.detectors.grouping import SUBPIXELS, Groups
 from bitspot.images import MAX_PIXELS
-from detectors.grouping import SUBPIXELS, Groups
 
 TILT_STEP = 15  # degrees; training turns its samples by about half of this
 MAX_TILTED_SIDE = 32_766  # OpenCV's limit

@@ -9,9 +9,7 @@ from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
-from scipy.spatial import KDTree
-
-from detectors.baselines.results import (
+from bitspot.detectors.baselines.results import (
     MAX_ENLARGEMENT,
     Found,
     Grid,
@@ -19,6 +17,7 @@ from detectors.baselines.results import (
     centres_of,
     suppress,
 )
+from scipy.spatial import KDTree
 
 SCALE_STEP = 1.1
 DEFAULT_NEIGHBOURS = 3  # OpenCV's default keeps a box that has more raw hits than this

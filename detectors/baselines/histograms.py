@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-
-from detectors.baselines.results import (
+from bitspot.detectors.baselines.results import (
     MAX_ENLARGEMENT,
     Found,
     Grid,
@@ -15,10 +14,10 @@ from detectors.baselines.results import (
     centres_of,
     suppress,
 )
-from lbp.codes import code_planes
-from lbp.jit import kernel
-from lbp.planes import DEFAULT_CODES, Plane, named_planes, reach
-from lbp.pyramid import ONE, level_pixels, next_step, split_step
+from bitspot.lbp.codes import code_planes
+from bitspot.lbp.jit import kernel
+from bitspot.lbp.planes import DEFAULT_CODES, Plane, named_planes, reach
+from bitspot.lbp.pyramid import ONE, level_pixels, next_step, split_step
 
 WINDOW, TILE, STRIDE = 20, 8, 4
 TILES = (WINDOW - TILE) // STRIDE + 1  # a side

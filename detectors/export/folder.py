@@ -6,9 +6,8 @@ from pathlib import Path
 
 import jinja2
 import numpy as np
-
-from detectors.export.layout import Layout
-from detectors.files import write_atomically
+from bitspot.detectors.export.layout import Layout
+from bitspot.detectors.files import write_atomically
 
 MAX_NAME = 64
 _HERE = Path(__file__).parent

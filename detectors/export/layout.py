@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-
-from detectors.hits import hit_capacity
-from detectors.model import CELL, STAGE, Model, Table, spread
-from lbp.planes import Plane, reach
-from lbp.pyramid import MAX_RATIO, ONE, split_step
+from bitspot.detectors.hits import hit_capacity
+from bitspot.detectors.model import CELL, STAGE, Model, Table, spread
+from bitspot.lbp.planes import Plane, reach
+from bitspot.lbp.pyramid import MAX_RATIO, ONE, split_step
 
 MAX_SIDE = 2000
 # Upper bounds for `arm-none-eabi-gcc -O2 -mcpu=cortex-m4`, which a test keeps close to the truth.

@@ -4,10 +4,9 @@ from functools import partial
 
 import cv2
 import numpy as np
-
-from ga.builtin.backgrounds import dead_leaves
-from ga.builtin.faces import EYE_DISTANCE, EYES_MIDDLE, random_face
-from ga.photos import Box, Photo, face_boxes
+from bitspot.ga.builtin.backgrounds import dead_leaves
+from bitspot.ga.builtin.faces import EYE_DISTANCE, EYES_MIDDLE, random_face
+from bitspot.ga.truth.photos import Box, Photo, face_boxes
 
 LABELS = ("left-eye", "right-eye")
 _FACE_SCENE = (176, 176)

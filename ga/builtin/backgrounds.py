@@ -4,9 +4,8 @@ import math
 
 import cv2
 import numpy as np
-
-from ga.sampling.camera import NOISE
-from lbp.jit import kernel
+from bitspot.ga.sampling.camera import NOISE
+from bitspot.lbp.jit import kernel
 
 _PIXELS_A_LEAF = 45
 

@@ -9,15 +9,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from bitspot.ga.evolution.evolve import Evolution, Search
+from bitspot.ga.evolution.fitness import Loss
+from bitspot.ga.evolution.operators import Individual, LowestLoss
+from bitspot.ga.population import CpuScorer
+from bitspot.ga.sampling.pool import Pool, encode_samples
+from bitspot.lbp.planes import MAX_OFFSET, NAMED_PLANES, Comparison, Plane
+from bitspot.lbp.threads import thread_map
 from deap import tools
-
-from ga.evolution.evolve import Evolution, Search
-from ga.evolution.fitness import Loss
-from ga.evolution.operators import Individual, LowestLoss
-from ga.population import CpuScorer
-from ga.sampling.pool import Pool, encode_samples
-from lbp.planes import MAX_OFFSET, NAMED_PLANES, Comparison, Plane
-from lbp.threads import thread_map
 
 _SAMPLES = 12_000  # of each class, to fit and again to judge
 _PARENTS, _CHILDREN = 2, 6

@@ -1,12 +1,11 @@
 """Count how often each cell shows each code, with a weight for every sample."""
 
 import numpy as np
-
-from ga.samples import Samples
-from lbp import simd
-from lbp.buffers import padded
-from lbp.jit import kernel
-from lbp.nibbles import BLOCK, HALF, block_count
+from bitspot.ga.samples import Samples
+from bitspot.lbp import simd
+from bitspot.lbp.buffers import padded
+from bitspot.lbp.jit import kernel
+from bitspot.lbp.nibbles import BLOCK, HALF, block_count
 
 MAX_WEIGHT = 15
 _WEIGHT_RUN = 255 // (2 * MAX_WEIGHT)  # blocks whose weights a byte can add up

@@ -4,15 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from bitspot.ga.backends import Backend
+from bitspot.ga.evolution.fitness import Loss
+from bitspot.ga.evolution.guide import counting_guide, loss_guide
+from bitspot.ga.evolution.operators import Individual, cross_cells, mutate_blindly, mutate_guided
+from bitspot.ga.evolution.sparse import Sparsity
+from bitspot.ga.population import CpuScorer
+from bitspot.ga.samples import Samples
 from deap import base, tools
-
-from ga.backends import Backend
-from ga.evolution.fitness import Loss
-from ga.evolution.guide import counting_guide, loss_guide
-from ga.evolution.operators import Individual, cross_cells, mutate_blindly, mutate_guided
-from ga.evolution.sparse import Sparsity
-from ga.population import CpuScorer
-from ga.samples import Samples
 
 PARENTS, CHILDREN = 4, 8
 _GUIDED_CHILDREN = 6

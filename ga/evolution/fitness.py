@@ -4,8 +4,7 @@ Unlike ROC area it never saturates: once the classes are apart, widening the gap
 """
 
 import numpy as np
-
-from lbp.jit import kernel
+from bitspot.lbp.jit import kernel
 
 _FINE = 4  # thresholds tried per vote
 

@@ -3,12 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-
-from detectors.model import spread
-from ga.evolution.counts import MAX_WEIGHT, code_counts
-from ga.samples import Samples
-from lbp.buffers import padded
-from lbp.jit import kernel
+from bitspot.detectors.model import spread
+from bitspot.ga.evolution.counts import MAX_WEIGHT, code_counts
+from bitspot.ga.samples import Samples
+from bitspot.lbp.buffers import padded
+from bitspot.lbp.jit import kernel
 
 
 class Guide(NamedTuple):

@@ -1,9 +1,8 @@
 """Sparse tables: a budget of square blocks of cells, whose positions evolve. A block may be one cell."""
 
 import numpy as np
-
-from ga.evolution.guide import Guide
-from ga.evolution.operators import Individual
+from bitspot.ga.evolution.guide import Guide
+from bitspot.ga.evolution.operators import Individual
 
 
 class Sparsity:

@@ -1,8 +1,7 @@
 """What a camera and its light can do to a picture: blur, uneven light, gamma, gain and noise."""
 
 import numpy as np
-
-from lbp.jit import kernel
+from bitspot.lbp.jit import kernel
 
 NOISE = np.random.RandomState(0).standard_normal(1 << 17).astype(np.float32)
 _BLUR, _GAMMA, _GAIN, _HAZE, _SLOPE_X, _SLOPE_Y, _NOISE, _NOISE_START = range(8)

@@ -5,17 +5,16 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-
-from detectors.hits import HitFields, unpack_hits
-from detectors.levels import MAX_SIDE, Level, plan_levels, probe_count
-from detectors.model import CELL, Model
-from detectors.scanner import Scanner, octaves_for
-from ga.matching import centred, hit_boxes, is_background
-from ga.sampling.camera import degraded
-from ga.sampling.scenes import Scenes
-from ga.targets import Frame, Target
-from lbp.pyramid import ONE, cut_patches, level_pixels, split_step
-from lbp.threads import thread_map
+from bitspot.detectors.hits import HitFields, unpack_hits
+from bitspot.detectors.levels import MAX_SIDE, Level, plan_levels, probe_count
+from bitspot.detectors.model import CELL, Model
+from bitspot.detectors.scanner import Scanner, octaves_for
+from bitspot.ga.sampling.camera import degraded
+from bitspot.ga.sampling.scenes import Scenes
+from bitspot.ga.targets import Frame, Target
+from bitspot.ga.truth.matching import centred, hit_boxes, is_background
+from bitspot.lbp.pyramid import ONE, cut_patches, level_pixels, split_step
+from bitspot.lbp.threads import thread_map
 
 _VIEW_SIDE = 480
 _VIEWS_A_BATCH = 64

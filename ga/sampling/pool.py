@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-
-from ga.samples import Samples
-from lbp.buffers import padded
-from lbp.nibbles import BLOCK, HALF, block_count, encode_patches
-from lbp.planes import Plane
-from lbp.threads import thread_map
+from bitspot.ga.samples import Samples
+from bitspot.lbp.buffers import padded
+from bitspot.lbp.nibbles import BLOCK, HALF, block_count, encode_patches
+from bitspot.lbp.planes import Plane
+from bitspot.lbp.threads import thread_map
 
 _BLOCKS_A_JOB = 16
 

@@ -4,14 +4,13 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-
-from ga.sampling.camera import NOISE, degrade, draw_conditions
-from ga.sampling.scenes import Scenes
-from ga.targets import Frame, Target
-from lbp.buffers import padded
-from lbp.jit import kernel
-from lbp.pyramid import ONE, Scratch, build_octaves, cut_patches, new_scratch, resample
-from lbp.threads import thread_map
+from bitspot.ga.sampling.camera import NOISE, degrade, draw_conditions
+from bitspot.ga.sampling.scenes import Scenes
+from bitspot.ga.targets import Frame, Target
+from bitspot.lbp.buffers import padded
+from bitspot.lbp.jit import kernel
+from bitspot.lbp.pyramid import ONE, Scratch, build_octaves, cut_patches, new_scratch, resample
+from bitspot.lbp.threads import thread_map
 
 _COARSEST, _FINEST = 1.3, 2.6  # pixels a cell in a cut-out, unless the photo has fewer
 _MAX_RATIO = 1.8

@@ -6,9 +6,8 @@ from functools import partial
 
 import cv2
 import numpy as np
-
-from ga.photos import Box, Photo
-from lbp.threads import thread_map
+from bitspot.ga.truth.photos import Box, Photo
+from bitspot.lbp.threads import thread_map
 
 _VALIDATION_SHARE = 0.15
 _MOST_VALIDATION_PHOTOS = 800

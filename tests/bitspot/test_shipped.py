@@ -1,7 +1,7 @@
 import pytest
+from bitspot.ga.builtin import builtin_photos
 
 import bitspot
-from ga.builtin import builtin_photos
 
 
 @pytest.mark.parametrize(

@@ -9,11 +9,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from bitspot.detectors.modelfile import to_bytes
+from bitspot.ga.builtin import builtin_backgrounds, builtin_photos
+from bitspot.ga.truth.photos import Box, Photo
 
 import bitspot
-from detectors.modelfile import to_bytes
-from ga.builtin import builtin_backgrounds, builtin_photos
-from ga.photos import Box, Photo
 from tests.planted import clutter, planted_photos, save_coco
 
 EYES = ["left-eye", "right-eye"]
@@ -114,7 +114,7 @@ def test_usual_sizes_lower_the_score_of_an_object_of_half_the_size():
 
 def test_size_is_a_clue_by_default_only_for_a_hard_object_under_one_camera(monkeypatch):
     assert usual_sizes(train(planted_photos(60))) is None
-    monkeypatch.setattr("ga.trainer._GOOD_RECALL", 2)  # every object is hard now
+    monkeypatch.setattr("bitspot.ga.trainer._GOOD_RECALL", 2)  # every object is hard now
     assert usual_sizes(train(planted_photos(60))) == [24, 24]
     assert usual_sizes(train(disc_photos(), usual_sizes=False)) is None
     assert usual_sizes(train(disc_photos(light=lambda seed: 0.4 + seed % 7 / 6))) is None
@@ -234,7 +234,7 @@ def test_a_damaged_checkpoint_is_named(tmp_path, content):
 
 def test_files_saved_in_format_1_still_open():
     """These two files were written by the first release, and must never be regenerated."""
-    from ga.checkpoint import Journal
+    from bitspot.ga.checkpoint import Journal
 
     folder = Path(__file__).parent / "format-1"
     detector = bitspot.load(folder / "mark.bitspot")

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from bitspot.detectors.calibration import Calibration, Curve
+from bitspot.detectors.modelfile import MAX_FILE_BYTES, from_bytes, load_model, shipped_names, to_bytes
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bitspot
-from detectors.calibration import Calibration, Curve
-from detectors.modelfile import MAX_FILE_BYTES, from_bytes, load_model, shipped_names, to_bytes
 from tests.random_models import random_model
 
 CALIBRATION = Calibration((Curve(3, (1, 50, 90), (1e-3, 1e-5, 1e-7)),))

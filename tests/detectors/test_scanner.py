@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from bitspot.detectors.hits import hit_capacity, unpack_hits
+from bitspot.detectors.levels import size_range
+from bitspot.detectors.scanner import Scanner
 
-from detectors.hits import hit_capacity, unpack_hits
-from detectors.levels import size_range
-from detectors.scanner import Scanner
 from tests import twins
 from tests.random_models import random_frame, random_model
 

@@ -2,19 +2,18 @@ import random
 
 import numpy as np
 import pytest
+from bitspot.ga.backends import choose_backend
+from bitspot.ga.evolution.codes import mutate_plane
+from bitspot.ga.evolution.evolve import Evolution, Search, counted
+from bitspot.ga.evolution.fitness import Loss
+from bitspot.ga.evolution.guide import loss_guide
+from bitspot.ga.evolution.operators import Individual, cross_cells, flip
+from bitspot.ga.evolution.sparse import Sparsity
+from bitspot.ga.population import CpuScorer
+from bitspot.ga.samples import Samples
+from bitspot.lbp.nibbles import pack
+from bitspot.lbp.planes import NAMED_PLANES
 from scipy.optimize import minimize_scalar
-
-from ga.backends import choose_backend
-from ga.evolution.codes import mutate_plane
-from ga.evolution.evolve import Evolution, Search, counted
-from ga.evolution.fitness import Loss
-from ga.evolution.guide import loss_guide
-from ga.evolution.operators import Individual, cross_cells, flip
-from ga.evolution.sparse import Sparsity
-from ga.population import CpuScorer
-from ga.samples import Samples
-from lbp.nibbles import pack
-from lbp.planes import NAMED_PLANES
 
 CPU = choose_backend("cpu")
 

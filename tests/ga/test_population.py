@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
-
-from ga.evolution.counts import code_counts
-from ga.population import CpuScorer
-from ga.samples import Samples
-from lbp.nibbles import pack
+from bitspot.ga.evolution.counts import code_counts
+from bitspot.ga.population import CpuScorer
+from bitspot.ga.samples import Samples
+from bitspot.lbp.nibbles import pack
 
 
 def random_samples(rng, cells):
@@ -15,7 +14,7 @@ def random_samples(rng, cells):
 
 @pytest.fixture(autouse=True)
 def small_shares(monkeypatch):
-    monkeypatch.setattr("ga.samples._BLOCKS_A_THREAD", 1)
+    monkeypatch.setattr("bitspot.ga.samples._BLOCKS_A_THREAD", 1)
 
 
 @pytest.mark.parametrize(("cells", "tables", "threads"), [(1, 1, 1), (64, 19, 3), (241, 8, 1), (700, 4, 2)])

@@ -2,21 +2,21 @@ from functools import partial
 
 import numpy as np
 import pytest
+from bitspot.detectors.scanner import Scanner
+from bitspot.ga.assemble import Draft, assemble, bare_model
+from bitspot.ga.builtin import builtin_photos
+from bitspot.ga.builtin.faces import MODEL_PATH
+from bitspot.ga.early_exit import ExitPlan
+from bitspot.ga.false_alarms import fit_curves
+from bitspot.ga.recipe import Recipe
+from bitspot.ga.sampling import camera, positives
+from bitspot.ga.sampling.mining import Miner
+from bitspot.ga.sampling.scenes import Scenes, split_photos, tile_crops
+from bitspot.ga.targets import plan_frame, plan_targets, rival_groups
+from bitspot.ga.truth.matching import is_background
+from bitspot.ga.truth.photos import Box, Photo
 from scipy import ndimage
 
-from detectors.scanner import Scanner
-from ga.assemble import Draft, assemble, bare_model
-from ga.builtin import builtin_photos
-from ga.builtin.faces import MODEL_PATH
-from ga.early_exit import ExitPlan
-from ga.false_alarms import fit_curves
-from ga.matching import is_background
-from ga.photos import Box, Photo
-from ga.recipe import Recipe
-from ga.sampling import camera, positives
-from ga.sampling.mining import Miner
-from ga.sampling.scenes import Scenes, split_photos, tile_crops
-from ga.targets import plan_frame, plan_targets, rival_groups
 from tests.random_models import random_planes
 
 EYES = ("left-eye", "right-eye")

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
+from bitspot.lbp import nibbles
+from bitspot.lbp.buffers import padded
+from bitspot.lbp.codes import code_planes
+from bitspot.lbp.planes import named_planes, reach
 
-from lbp import nibbles
-from lbp.buffers import padded
-from lbp.codes import code_planes
-from lbp.planes import named_planes, reach
 from tests import twins
 from tests.random_models import random_planes
 

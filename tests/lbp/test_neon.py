@@ -4,12 +4,12 @@ import subprocess
 
 import numpy as np
 import pytest
+from bitspot.lbp import simd
+from bitspot.lbp.simd import LANES
 from llvmlite import binding, ir
 from numba.core import types
 from numba.core.registry import cpu_target
 
-from lbp import simd
-from lbp.simd import LANES
 from tests.detectors.export.builds import require, run
 
 MAIN = """

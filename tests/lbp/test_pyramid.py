@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
+from bitspot.lbp.pyramid import MAX_RATIO, ONE, level_pixels
 
-from lbp.pyramid import MAX_RATIO, ONE, level_pixels
 from tests import twins
 from tests.random_models import random_frame
 

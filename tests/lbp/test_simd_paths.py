@@ -24,7 +24,7 @@ def test_every_path_matches_the_twins(path):
     if path != "portable" and not binding.get_host_cpu_features().get(path):
         pytest.skip(f"this CPU has no {path}")
     script = (
-        "import sys, pytest; from lbp.simd import simd_path;"
+        "import sys, pytest; from bitspot.lbp.simd import simd_path;"
         f"assert simd_path() == {path!r}, simd_path(); sys.exit(pytest.main(['-q', *{KERNEL_TESTS}]))"
     )
     environment = {**os.environ, "NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": FEATURES[path]}

@@ -1,8 +1,7 @@
 import os
 
 import pytest
-
-from opencl.devices import working_device
+from bitspot.opencl.devices import working_device
 
 
 @pytest.fixture(scope="session")
@@ -16,7 +15,7 @@ def device():
 @pytest.fixture(scope="session", params=["as reported", "small GPU"])
 def runtime(device, request):
     """The second runs the GPU's form of each kernel, within limits that force data into many parts."""
-    from opencl.runtime import Limits, Runtime
+    from bitspot.opencl.runtime import Limits, Runtime
 
     opened = Runtime(device)
     if request.param == "small GPU":

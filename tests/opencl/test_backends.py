@@ -8,16 +8,16 @@ import sys
 
 import numpy as np
 import pytest
+from bitspot.detectors.opencl_scanner import OpenCLScanner
+from bitspot.detectors.scanner import Scanner
+from bitspot.ga import backends
+from bitspot.ga.builtin import builtin_photos
+from bitspot.ga.population import CpuScorer
+from bitspot.ga.samples import Samples
+from bitspot.opencl import devices, probe
+from bitspot.opencl.population import DeviceScorer
 
 import bitspot
-from detectors.opencl_scanner import OpenCLScanner
-from detectors.scanner import Scanner
-from ga import backends
-from ga.builtin import builtin_photos
-from ga.population import CpuScorer
-from ga.samples import Samples
-from opencl import devices, probe
-from opencl.population import DeviceScorer
 from tests.bitspot.scanning.command import run
 
 SAMPLES = Samples(np.zeros((2, 4, 256), np.uint8), 1, 1)

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from bitspot.detectors.hits import hit_capacity, unpack_hits
+from bitspot.detectors.levels import size_range
+from bitspot.detectors.opencl_scanner import OpenCLScanner
+from bitspot.detectors.scanner import Scanner
+from bitspot.lbp.nibbles import pack
+from bitspot.lbp.threads import thread_map
+from bitspot.opencl.population import DeviceScorer
 
-from detectors.hits import hit_capacity, unpack_hits
-from detectors.levels import size_range
-from detectors.opencl_scanner import OpenCLScanner
-from detectors.scanner import Scanner
-from lbp.nibbles import pack
-from lbp.threads import thread_map
-from opencl.population import DeviceScorer
 from tests import twins
 from tests.random_models import random_frame, random_model
 
@@ -118,8 +118,8 @@ def test_jobs_beyond_the_memory_of_a_device_name_the_fix(runtime):
 
 
 def check_on_a_simulator():
-    from opencl.devices import working_device
-    from opencl.runtime import Runtime
+    from bitspot.opencl.devices import working_device
+    from bitspot.opencl.runtime import Runtime
 
     runtime = Runtime(working_device())
     assert "Oclgrind" in runtime.name

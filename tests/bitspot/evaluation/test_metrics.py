@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from bitspot.detectors.baselines.results import Found, Grid
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pycocotools.coco import COCO
@@ -14,7 +15,6 @@ from bitspot.evaluation.figures import Scorecard, judge
 from bitspot.evaluation.finders import Entrant
 from bitspot.evaluation.matching import FALSE, judge_windows, match_centres, worse_eye_errors
 from bitspot.evaluation.task import Task, Truth
-from detectors.baselines.results import Found, Grid
 
 REFEREE = Path(__file__).parents[4] / "shared" / "score.py"
 EYES = Task(("eye",), {"left-eye": 0, "right-eye": 0}, (10, 90), 1 / 3, False)

@@ -5,13 +5,13 @@ from functools import partial
 from html.parser import HTMLParser
 
 import pytest
+from bitspot.ga.truth.photos import Box, Photo
 from typer.testing import CliRunner
 
 import bitspot
 from bitspot import training
 from bitspot.cli import app
 from bitspot.evaluation.task import open_data, plan_task
-from ga.photos import Box, Photo
 from tests.planted import PATTERN, clutter, planted_detector, planted_photos, save_coco
 
 

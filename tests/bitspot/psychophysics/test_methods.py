@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from bitspot.detectors.baselines.results import Found
+from bitspot.ga.builtin import face_scene
 from scipy.stats import norm
 
 import bitspot
@@ -11,8 +13,6 @@ from bitspot.psychophysics.experiments import Laboratory, contrast_scales
 from bitspot.psychophysics.probit import TOO_LITTLE, fit_threshold, recall_threshold, staircase
 from bitspot.psychophysics.saliency import saliency
 from bitspot.psychophysics.stimuli import View
-from detectors.baselines.results import Found
-from ga.builtin import face_scene
 from tests.planted import PATTERN, SIDE, clutter, planted_detector
 
 

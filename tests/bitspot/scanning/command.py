@@ -10,9 +10,9 @@ from unittest import mock
 import cv2
 import numpy as np
 import pytest
+from bitspot.ga.truth.photos import Box
 
 from bitspot.cli import main
-from ga.photos import Box
 from tests.planted import SIDE, planted_image
 
 

@@ -4,10 +4,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from bitspot.detectors.baselines.cascade import Cascade, group, haar
+from bitspot.detectors.baselines.histograms import UNIT, _match, learn_histograms, tile_histograms
+from bitspot.detectors.baselines.results import suppress
 
-from detectors.baselines.cascade import Cascade, group, haar
-from detectors.baselines.histograms import UNIT, _match, learn_histograms, tile_histograms
-from detectors.baselines.results import suppress
 from tests.planted import clutter, planted_photos
 
 SHARED = Path(__file__).parents[4] / "shared"

@@ -7,13 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from bitspot.detectors.export.folder import c_name
+from bitspot.detectors.model import Model, Table
+from bitspot.detectors.modelfile import shipped_names
+from bitspot.lbp.planes import NAMED_PLANES
 from hypothesis import given, settings, strategies
 
 import bitspot
-from detectors.export.folder import c_name
-from detectors.model import Model, Table
-from detectors.modelfile import shipped_names
-from lbp.planes import NAMED_PLANES
 from tests.detectors.export.builds import (
     FIRMWARE,
     STRICT,

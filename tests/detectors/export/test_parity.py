@@ -7,14 +7,14 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import pytest
+from bitspot.detectors.export.layout import STACK_BYTES, lay_out
+from bitspot.detectors.levels import size_range
+from bitspot.detectors.model import Model, Table
+from bitspot.detectors.modelfile import shipped_names
+from bitspot.lbp.planes import Comparison, Plane
 
 import bitspot
 from bitspot.images import list_images
-from detectors.export.layout import STACK_BYTES, lay_out
-from detectors.levels import size_range
-from detectors.model import Model, Table
-from detectors.modelfile import shipped_names
-from lbp.planes import Comparison, Plane
 from tests.detectors.export.builds import (
     FORMATS,
     Case,

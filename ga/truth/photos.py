@@ -25,6 +25,7 @@ class Photo:
     read: Callable[[], np.ndarray]  # (height, width) uint8; picklable, so that workers can call it
     boxes: tuple[Box, ...] = ()
     crop: bool = False  # a cut-out with no scene around it: one box that fills it, or none
+    read_colour: Callable[[], np.ndarray] | None = None  # the same pixels as (height, width, 3) BGR
 
 
 def face_boxes(left_eye: tuple[float, float], right_eye: tuple[float, float]) -> tuple[Box, ...]:

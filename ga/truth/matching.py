@@ -3,12 +3,11 @@
 from collections.abc import Collection, Iterable
 
 import numpy as np
-
-from detectors.hits import HitFields
-from detectors.levels import Level
-from detectors.model import CELL, Model
-from ga.photos import Box
-from lbp.pyramid import ONE
+from bitspot.detectors.hits import HitFields
+from bitspot.detectors.levels import Level
+from bitspot.detectors.model import CELL, Model
+from bitspot.ga.truth.photos import Box
+from bitspot.lbp.pyramid import ONE
 
 FOUND_WITHIN = 0.3  # of the true box, from its centre
 UNCLEAR_WITHIN = 0.4
