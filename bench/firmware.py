@@ -15,6 +15,7 @@ import numpy as np
 import bitspot
 from bitspot.images import list_images
 from tests.detectors.export import builds
+from tests.detectors.export.vectors import python_boxes
 
 RUNS = (  # model, frame, smallest object
     ("face", (160, 120), 24),
@@ -45,7 +46,7 @@ def measure(name: str, size: tuple[int, int], min_size: int, options: argparse.N
             greys = frames(options.data / part, options.frames, size)
             results = builds.run_cases(folder, command, [builds.Case(0, grey) for grey in greys])
             for grey, result in zip(greys, results, strict=True):
-                if result.boxes != builds.python_boxes(detector, grey, min_size=min_size):
+                if result.boxes != python_boxes(detector, grey, min_size=min_size):
                     raise SystemExit(f"{name}: the firmware's boxes differ from Python's")
             millions = [result.instructions / 1e6 for result in results]
             counts.append(f"{statistics.mean(millions):.1f} ({max(millions):.1f})")

@@ -16,6 +16,7 @@ _HOMES = {
     "Steadier": "scanning.steady",
     "camera_grey": "export",
     "export_c": "export",
+    "export_model": "export",
     "limits": "psychophysics.run",
     "load": "detector",
     "load_dataset": "datasets",

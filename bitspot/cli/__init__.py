@@ -17,7 +17,7 @@ from bitspot.cli.train import program as train_program
 from bitspot.cli.train import train
 
 app = typer.Typer(
-    help="A tiny object detector: train it, scan with it, measure it and export it as C.",
+    help="A tiny object detector: train it, scan with it, measure it and export it.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

@@ -7,11 +7,15 @@ from typing import Annotated
 from typer import Argument, Option
 
 from bitspot.cli.console import results
+from bitspot.detectors.export import TARGETS
 
 
 def export(
     model: Annotated[str, Argument(help="A shipped model's name, or a model file.")],
     out: Annotated[Path, Option(metavar="DIR", help="The folder to write. Several models may share one.")],
+    target: Annotated[
+        str, Option(metavar="|".join(TARGETS), help=" ".join(f"{t}: {what}." for t, what in TARGETS.items()))
+    ] = "c",
     min_size: Annotated[
         float | None, Option(metavar="PX", help="The narrowest object.", show_default="the model's")
     ] = None,
@@ -22,26 +26,33 @@ def export(
     threshold: Annotated[
         float | None, Option(metavar="T", help="The lowest score to keep, instead of --false-alarms.")
     ] = None,
-    frame: Annotated[str, Option(metavar="WxH", help="The frame size to state RAM for.")] = "160x120",
+    frame: Annotated[
+        str | None, Option(metavar="WxH", help="The camera's frame size.", show_default="160x120")
+    ] = None,
     name: Annotated[
-        str | None, Option(help="The model's name in C.", show_default="from the file's name")
+        str | None, Option(help="The model's name in the source.", show_default="from the file's name")
     ] = None,
 ) -> None:
-    """Write a model and its runtime as C99 for microcontrollers."""
-    from bitspot.export import export_c
+    """Write a model as source for another platform."""
+    from bitspot.export import export_model
 
-    if not (sides := re.fullmatch(r"\s*(\d{1,9})\s*[xX×]\s*(\d{1,9})\s*", frame)):
-        raise ValueError(f"--frame must be a width and a height, such as 160x120, not {frame!r}")
-    width, height = map(int, sides.groups())
-    done = export_c(
-        model, out, min_size, max_size, false_alarms, threshold=threshold, name=name, frame=(width, height)
+    size = None
+    if frame is not None:
+        if not (sides := re.fullmatch(r"\s*(\d{1,9})\s*[xX×]\s*(\d{1,9})\s*", frame)):
+            raise ValueError(f"--frame must be a width and a height, such as 160x120, not {frame!r}")
+        size = int(sides[1]), int(sides[2])
+    done = export_model(
+        model,
+        out,
+        min_size,
+        max_size,
+        false_alarms,
+        target=target,
+        threshold=threshold,
+        name=name,
+        frame=size,
     )
     largest = "" if max_size is None else f" to {done.sizes[1]}"
-    results.print(
-        f"header  {out / 'src' / f'bitspot_{done.name}_model.h'}\n"
-        f"finds   objects from {done.sizes[0]}{largest} px that score at least {done.threshold}\n"
-        f"flash   {done.model_bytes + done.runtime_bytes:,} bytes: {done.model_bytes:,} for the model, "
-        f"and about {done.runtime_bytes:,} for the runtime on a Cortex-M4\n"
-        f"RAM     {done.work_bytes + done.stack_bytes:,} bytes besides a {width}x{height} frame: "
-        f"{done.work_bytes:,} for the work buffer, and about {done.stack_bytes:,} of stack"
-    )
+    finds = f"objects from {done.sizes[0]}{largest} px that score at least {done.threshold}"
+    for heading, line in {"wrote": done.main, "finds": finds, **done.summary}.items():
+        results.print(f"{heading:<7} {line}")

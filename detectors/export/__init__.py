@@ -1,1 +1,6 @@
-"""Write a model as constant C data, beside the C99 runtime in `runtime/`."""
+"""Write a model for another platform. Each target is a folder here, whose `render(job)` returns a Bundle."""
+
+# A target's name, which is also its folder's, and what it writes.
+TARGETS = {
+    "c": "C99 for microcontrollers",
+}

@@ -1,67 +1,63 @@
-"""The exported folder: one layout that is a CMake target, an Arduino library and an ESP-IDF component."""
+"""Add a bundle to a folder, whole or not at all, without replacing a user's file or another model."""
 
-import re
-import textwrap
+import hashlib
+import json
+import os
 from pathlib import Path
+from typing import Any
 
-import jinja2
-import numpy as np
-from bitspot.detectors.export.layout import Layout
-from bitspot.detectors.files import write_atomically
+from bitspot.detectors.export.job import MARK, Bundle, Job
+from bitspot.detectors.files import write_together
+from bitspot.detectors.modelfile import to_bytes
 
-MAX_NAME = 64
-_HERE = Path(__file__).parent
-_MARK = "Written by `bitspot export`, and replaced by the next one."
-
-
-def c_name(name: str) -> str:
-    """Make part of a C identifier from any text. Letters outside ASCII become their code points."""
-    spelled = "".join(f"u{ord(c):x}" if c.isalnum() and not c.isascii() else c for c in name.lower())
-    return "_".join(re.findall("[a-z0-9]+", spelled))[:MAX_NAME].rstrip("_") or "unnamed"
+# Where each model came from, and a digest of each file, since a binary file cannot carry the mark.
+RECORD = ".bitspot-export.json"
 
 
-def _c_string(text: bytes) -> str:
-    # Octal escapes end after three digits, where hexadecimal ones would swallow the next letter.
-    plain = re.sub(rb"[^A-Za-z0-9 _.-]", lambda match: b"\\%03o" % match[0][0], text)
-    return f'"{plain.decode()}"'
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
-def _c_numbers(numbers: np.ndarray) -> str:
-    spelling = "0x{:08x}," if numbers.itemsize == 4 else "{},"
-    return textwrap.fill(" ".join(map(spelling.format, numbers.flat)), 100, subsequent_indent="    ")
+def _read_record(path: Path) -> dict[str, dict[str, Any]]:
+    if not path.exists():
+        return {"models": {}, "files": {}}
+    try:
+        record = json.loads(path.read_bytes())
+        models = {name: [origin, digest] for name, (origin, digest) in record["models"].items()}
+        return {"models": models, "files": dict(record["files"])}
+    except (ValueError, TypeError, LookupError, AttributeError):
+        raise ValueError(f"{path} is damaged; delete it, or choose another folder") from None
 
 
-def write_folder(
-    folder: Path, layout: Layout, name: str, sizes: tuple[int, int], frame: tuple[int, int]
-) -> None:
-    """Add a model to a folder. `name` comes from `c_name`, and `frame` is the examples' width and height.
+def _relative(source: Path, folder: Path) -> str:
+    """A project that is moved, or checked out elsewhere, keeps its relative paths."""
+    source, folder = source.resolve(), folder.resolve()
+    return Path(os.path.relpath(source, folder) if source.drive == folder.drive else source).as_posix()
 
-    Examples that exist are kept, since users edit them. Other files are replaced only if exported.
+
+def write_folder(folder: Path, job: Job, bundle: Bundle, source: Path | str, named: bool) -> None:
+    """`source` is the model's file, or else a description. `named` says that the user chose `job.name`.
+
+    A model takes the place of one with its name if that name was chosen, or if both have the same source.
     """
-    loader = jinja2.FileSystemLoader(_HERE / "templates")
-    templates = jinja2.Environment(
-        loader=loader, undefined=jinja2.StrictUndefined, trim_blocks=True, keep_trailing_newline=True
-    )
-    templates.filters.update(c_string=_c_string, c_numbers=_c_numbers)
-
-    def render(template: str) -> str:
-        values = {"layout": layout, "name": name, "sizes": sizes, "frame": frame, "mark": _MARK}
-        return templates.get_template(f"{template}.jinja").render(values)
-
-    files = {
-        folder / "src" / path.name: f"/* {_MARK} */\n{path.read_text('utf-8')}"
-        for path in (_HERE / "runtime").glob("*.[ch]")
-    }
-    files |= {folder / "src" / f"bitspot_{name}_{part}": render(part) for part in ("model.h", "model.c")}
-    files |= {folder / part: render(part) for part in ("CMakeLists.txt", "library.properties")}
-    for path in files:
-        if path.exists() and _MARK.encode() not in path.read_bytes()[:200]:
-            raise ValueError(f"{path} was not written by an export; move it, or choose another folder")
-    examples = {f"{name}_pgm.c": "pgm.c", f"{name}_sketch/{name}_sketch.ino": "sketch.ino"}
-    for place, template in examples.items():
-        if not (path := folder / "examples" / place).exists():
-            files[path] = render(template)
-    for path in files:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    for path, text in files.items():
-        write_atomically(path, text.encode())
+    record = _read_record(folder / RECORD)
+    origin = _relative(source, folder) if isinstance(source, Path) else source
+    model = _digest(to_bytes(job.model))
+    earlier_origin, earlier_model = record["models"].get(job.name, (origin, model))
+    if not named and earlier_origin != origin and earlier_model != model and (folder / bundle.main).exists():
+        raise ValueError(
+            f"{folder} already holds another model named {job.name}, from {earlier_origin}; "
+            f"give this one its own --name, or --name {job.name} to replace that one"
+        )
+    files = {place: text for place, text in bundle.examples.items() if not (folder / place).exists()}
+    files |= bundle.files
+    contents = {place: text.encode() if isinstance(text, str) else text for place, text in files.items()}
+    for place in bundle.files:
+        if (path := folder / place).exists():
+            content = path.read_bytes()
+            if MARK.encode() not in content[:200] and _digest(content) != record["files"].get(place):
+                raise ValueError(f"{path} was not written by an export; move it, or choose another folder")
+        record["files"][place] = _digest(contents[place])
+    record["models"][job.name] = [origin, model]
+    contents[RECORD] = (json.dumps(record, indent=1, sort_keys=True) + "\n").encode()
+    write_together({folder / place: content for place, content in contents.items()})

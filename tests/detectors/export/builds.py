@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tests.detectors.export.vectors import FORMATS
+
 FIRMWARE = Path(__file__).parent / "firmware"
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-pedantic"]
-FORMATS = ("grey", "yuyv", "rgb565-le", "rgb565-be")
 _NO_NETWORK = "qemu-system-arm: warning: nic lan9118.0 has no peer\n"
 
 
@@ -20,7 +21,7 @@ class Case(NamedTuple):
     format: str = "grey"
     padding: int = 0  # bytes after each row but the last
     offset: int = 0  # of the frame from an aligned address
-    capacity: int = 5000
+    capacity: int = 5000  # -1 only asks for the size of the work buffer
     spare_words: int = 0
 
 
@@ -104,12 +105,6 @@ def link_alone(folder, compiler, files):
     run(*compiler, *STRICT, *flags, *files, "-lgcc", "-o", image)
     text, data, bss = map(int, run(f"{tools}size", image).splitlines()[1].split()[:3])
     return text, data + bss, run(f"{tools}nm", "--format=just-symbols", image).split()
-
-
-def python_boxes(detector, grey, **settings):
-    found = detector.detect(grey, **settings)
-    labels = [detector.labels.index(label) for label in found.labels]
-    return np.column_stack([found.boxes, found.scores, labels]).tolist()
 
 
 def require(*tools):

@@ -1,5 +1,8 @@
 """What an exported folder holds, what builds from it, and the command that writes it."""
 
+import errno
+import itertools
+import os
 import re
 import subprocess
 import sys
@@ -7,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from bitspot.detectors.export.folder import c_name
+from bitspot.detectors.export.job import plain_name
 from bitspot.detectors.model import Model, Table
 from bitspot.detectors.modelfile import shipped_names
 from bitspot.lbp.planes import NAMED_PLANES
@@ -19,12 +22,12 @@ from tests.detectors.export.builds import (
     STRICT,
     arm_compiler,
     link_alone,
-    python_boxes,
     require,
     run,
     runtime_sources,
     sources,
 )
+from tests.detectors.export.vectors import python_boxes
 from tests.random_models import random_model
 
 AWKWARD = 'a"b\\ ??/ */ %s\n\té1 猫'
@@ -118,11 +121,16 @@ def test_the_host_example_prints_python_s_boxes_under_any_names(detector, tmp_pa
 @given(strategies.text())
 @settings(derandomize=True, database=None)
 def test_any_name_fits_an_identifier(name):
-    assert re.fullmatch(r"[a-z0-9]+(_[a-z0-9]+)*", c_name(name))
+    assert re.fullmatch(r"[a-z0-9]+(_[a-z0-9]+)*", plain_name(name))
 
 
 def test_names_in_other_scripts_stay_apart():
-    assert [c_name(name) for name in ("Eye-8", "猫", "犬", "..")] == ["eye_8", "u732b", "u72ac", "unnamed"]
+    assert [plain_name(name) for name in ("Eye-8", "猫", "犬", "..")] == [
+        "eye_8",
+        "u732b",
+        "u72ac",
+        "unnamed",
+    ]
 
 
 def test_users_files_are_never_replaced(detector, tmp_path):
@@ -137,6 +145,46 @@ def test_users_files_are_never_replaced(detector, tmp_path):
     bitspot.export_c(detector, folder, name="m", threshold=77)
     assert (folder / "examples" / "m_pgm.c").read_text() == "edited"
     assert ".threshold = 77," in (folder / "src" / "bitspot_m_model.c").read_text()
+
+
+def snapshot(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def test_a_namesake_replaces_a_model_only_when_asked(tmp_path):
+    cats, dogs, out = tmp_path / "cats" / "model.bitspot", tmp_path / "dogs" / "model.bitspot", tmp_path / "c"
+    for seed, path in enumerate((cats, dogs, cats)):  # the cats are trained again, which is no conflict
+        path.parent.mkdir(exist_ok=True)
+        bitspot.Detector(random_model(np.random.default_rng(seed))).save(path)
+        bitspot.export_c(cats, out, threshold=0)
+    before = snapshot(out)
+    with pytest.raises(ValueError, match=r"another model named model, from \.\./cats/model\.bitspot"):
+        bitspot.export_c(dogs, out, threshold=0)
+    assert snapshot(out) == before
+    bitspot.export_c(dogs, out, threshold=0, name="model")
+    assert snapshot(out) != before
+
+
+@pytest.mark.parametrize("step", ["fsync", "replace"])
+def test_a_failed_export_changes_nothing(step, detector, tmp_path, monkeypatch):
+    bitspot.export_c(detector, tmp_path / "old", name="m", threshold=0)
+    before, real, calls = snapshot(tmp_path), getattr(os, step), itertools.count(1)
+
+    def failing(*arguments):
+        if next(calls) == 9:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return real(*arguments)
+
+    monkeypatch.setattr(os, step, failing)
+    for folder in (tmp_path / "old", tmp_path / "new" / "deep"):
+        calls = itertools.count(1)
+        with pytest.raises(OSError, match="No space"):
+            bitspot.export_c(detector, folder, name="m", threshold=7)
+        assert snapshot(tmp_path) == before
+
+
+def test_the_default_frame_holds_the_smallest_object(tmp_path):
+    assert [bitspot.export_c("face", tmp_path, size).frame for size in (24, 200)] == [(160, 120), (320, 240)]
 
 
 def test_a_model_past_the_runtime_s_limit_is_refused(tmp_path):
@@ -160,6 +208,9 @@ def test_the_command_states_the_threshold_and_memory(tmp_path):
     [
         (["--frame", "160"], "such as 160x120"),
         (["--frame", "4000x3000"], "2,000 pixels a side"),
+        (["--frame", "20x120"], "too small for the smallest object"),
+        (["--frame", "640x90", "--min-size", "100"], "too small for the smallest object"),
+        (["--target", "cobol"], "one of c"),
         (["--threshold", "nan"], "finite"),
         (["--threshold", "1", "--false-alarms", "1"], "not both"),
     ],

@@ -22,6 +22,11 @@ int main(void)
     while (fread(&job, sizeof job, 1, file)) {
         /* Each buffer has its exact size, so that a sanitizer sees any step past it. */
         const size_t needed = work_words(job.model, job.width, job.height), words = needed + job.spare_words;
+        if (job.capacity < 0) {
+            printf("0 %lu 0 0\n", (unsigned long)needed);
+            fseek(file, job.bytes, SEEK_CUR);
+            continue;
+        }
         uint8_t *pixels = malloc(job.offset + job.bytes);
         uint32_t *work = malloc(words * sizeof *work);
         bitspot_box *boxes = malloc(job.capacity * sizeof *boxes);

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from bitspot.detectors.export.job import Job
 from bitspot.detectors.hits import hit_capacity
 from bitspot.detectors.model import CELL, STAGE, Model, Table, spread
 from bitspot.lbp.planes import Plane, reach
 from bitspot.lbp.pyramid import MAX_RATIO, ONE, split_step
 
-MAX_SIDE = 2000
 # Upper bounds for `arm-none-eabi-gcc -O2 -mcpu=cortex-m4`, which a test keeps close to the truth.
 RUNTIME_FLASH_BYTES, STACK_BYTES = 6400, 560
 
@@ -60,8 +60,9 @@ class Layout:
         return 4 * (2 * hits + max(level(self.finest_step), coarse, 3 * hits))
 
 
-def lay_out(model: Model, sizes: tuple[int, int], threshold: int) -> Layout:
-    """`sizes` comes from `size_range`. Planes that no cell reads are left out."""
+def lay_out(job: Job) -> Layout:
+    """Planes that no cell reads are left out."""
+    model, sizes = job.model, job.sizes
     used = np.unique(np.concatenate([table.cells[:, 0] for table in model.tables]))
     planes = [model.planes[index] for index in used]
     (width, height), margin = model.window, reach(planes)
@@ -77,7 +78,7 @@ def lay_out(model: Model, sizes: tuple[int, int], threshold: int) -> Layout:
     first_step, last_step = (min(size * ONE * CELL // model.box_width, _TOO_LARGE_STEP) for size in sizes)
     run_on_bytes = (width - 1) * column_bytes + 2 * model.overhang[1]
     fields = {
-        "threshold": min(max(threshold, 0), 2**31 - 1),
+        "threshold": job.threshold,
         "first_step": first_step,
         "last_step": last_step,
         "box_width": model.box_width,

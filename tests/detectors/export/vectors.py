@@ -1,0 +1,149 @@
+"""Models, frames and the boxes that Python finds in them. Every export target is compared with these.
+
+for vector in random_vectors():
+    vector.export(folder, "c")
+    for shot in vector.shots:
+        assert run_the_export(vector.name, shot.pixels, shot.format) == shot.boxes
+"""
+
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from bitspot.detectors.model import Model, Table
+from bitspot.detectors.modelfile import shipped_names
+from bitspot.lbp.planes import Comparison, Plane
+
+import bitspot
+from bitspot.images import list_images
+from tests.random_models import random_frame, random_model
+
+PHOTOS = Path(__file__).parents[4] / "shared" / "data" / "bioid"
+FORMATS = ("grey", "yuyv", "rgb565-le", "rgb565-be")  # in the order of the C runtime's numbers
+
+
+class Shot(NamedTuple):
+    pixels: np.ndarray  # uint8: (height, width) if grey, and otherwise (height, width, bytes)
+    format: str
+    boxes: list  # x, y, width, height, score, the label's index
+
+
+class Vector(NamedTuple):
+    name: str
+    detector: bitspot.Detector
+    settings: dict  # for both `detect` and `export_model`
+    shots: list
+
+    def export(self, folder, target="c", **options):
+        settings = {"name": self.name, **self.settings, **options}
+        return bitspot.export_model(self.detector, folder, target=target, **settings)
+
+    def shot(self, pixels, format="grey"):
+        """Ask Python about a frame."""
+        image = pixels if format == "grey" else bitspot.camera_grey(pixels, format)
+        return Shot(pixels, format, python_boxes(self.detector, image, **self.settings))
+
+
+def python_boxes(detector, image, **settings):
+    found = detector.detect(image, **settings)
+    labels = [detector.labels.index(label) for label in found.labels]
+    return np.column_stack([found.boxes, found.scores, labels]).astype(int).tolist()
+
+
+class _Suite:
+    def __init__(self, prefix):
+        self.prefix, self.vectors = prefix, []
+
+    def add_model(self, model, **settings):
+        self.vectors.append(
+            Vector(f"{self.prefix}{len(self.vectors)}", bitspot.Detector(model), settings, [])
+        )
+
+    def add_frame(self, pixels, format="grey"):
+        self.vectors[-1].shots.append(self.vectors[-1].shot(pixels, format))
+
+
+@cache
+def random_vectors(count=30):
+    """Small random models, each with frames of several sizes and of every format."""
+    suite = _Suite("random")
+    for seed in range(count):
+        rng = np.random.default_rng(seed)
+        model = random_model(rng, most_cells=int(rng.choice([12, 60, 300])))
+        smallest = max(model.smallest_size, int(rng.choice([1, 5, 10, 20, 45])))
+        largest = None if seed % 3 else smallest + int(rng.integers(30))
+        suite.add_model(model, min_size=smallest, max_size=largest, threshold=int(rng.choice([0, 0, 5, 40])))
+        for format in ("grey", "grey", *FORMATS):
+            pixels = random_frame(rng, min(12 * smallest, 200))
+            suite.add_frame(pixels if format == "grey" else np.dstack([pixels, np.flip(pixels)]), format)
+        # The C runtime reads such rows in place.
+        suite.add_frame(cv2.resize(random_frame(rng), (8 * int(rng.integers(1, 9)), 50)))
+    return suite.vectors
+
+
+@cache
+def extreme_vectors():
+    """Models and frames at the limits of the format."""
+    suite = _Suite("extreme")
+    rng = np.random.default_rng(1)
+    small = random_model(rng, largest=5, most_cells=20)
+    small = replace(small, box_width=4 * 256, overhang=(3, 3))
+    suite.add_model(small, min_size=1, threshold=0)  # enlarged four times: the largest row and column numbers
+    for shape in ((1, 1), (2, 2), (3, 2000), (2000, 3), (4, 4), (9, 17)):
+        suite.add_frame(rng.integers(0, 256, shape, np.uint8))
+
+    def table(cells, bounds, label="a", box_height=1024):
+        return Table(label, np.array(cells, np.uint16), np.array(bounds, np.uint16), box_height)
+
+    # Every window is a hit with the same score, so only the order of ties decides. No code reads a neighbour.
+    flat = (Plane((Comparison(0, 0, 0, 0, 0),) * 4),)
+    tables = tuple(table([(0, 1, 1, 65535)], [0], str(i), 64 + 99 * i) for i in range(32))
+    suite.add_model(Model((4, 4), 1024, (0, 0), 4, flat, tables), threshold=0)
+    suite.add_frame(np.zeros((30, 41), np.uint8))
+
+    # The most cells, the largest margins and boxes, and the largest frame.
+    tables = (table([(0, 0, 0, 65535)] * 32760, [0] * 4095, box_height=65536),)
+    suite.add_model(Model((4, 4), 65536, (3, 3), 64, flat, tables), min_size=65535, threshold=0)
+    suite.add_frame(np.zeros((700, 2000), np.uint8))
+
+    # A bound that no window can meet in an early stage, beside a table that has hits.
+    tables = (table([(0, 0, 0, 65535)] * 304, [300] + [0] * 37), table([(0, 0, 0, 65535)] * 8, [8], "b"))
+    suite.add_model(Model((4, 4), 1024, (0, 0), 4, flat, tables), threshold=0)
+    suite.add_frame(np.zeros((12, 12), np.uint8))
+
+    large = random_model(np.random.default_rng(11), largest=64, most_cells=3000)
+    suite.add_model(Model((64, 64), 64 * 256, (63, 8), 64, large.planes, large.tables), threshold=0)
+    suite.add_frame(rng.integers(0, 256, (70, 100), np.uint8))
+
+    # The coarsest levels, and pixels and thresholds at their limits.
+    steep = tuple(
+        Plane(tuple(Comparison(4, -4, -4, 4, t) for t in (0, 127, 128, 254)), s) for s in (False, True)
+    )
+    cells = rng.integers(0, (2, 4, 4, 65536), (16, 4))
+    model = Model((4, 4), 1024, (3, 3), 4, steep, (table(cells, [3, 9]),))
+    suite.add_model(model, threshold=0)
+    suite.add_frame(rng.choice(np.array([0, 1, 127, 128, 129, 254, 255], np.uint8), (40, 40)))
+    suite.add_model(model, min_size=300, threshold=0)
+    suite.add_frame(cv2.resize(random_frame(rng), (1999, 1100)))
+    return suite.vectors
+
+
+@cache
+def shipped_vectors():
+    """Each shipped model at its default threshold and at 0, on generated faces and any photos at hand."""
+    suite = _Suite("shipped")
+    photos = list_images(PHOTOS)[::400] if PHOTOS.is_dir() else []
+    greys = [bitspot.sample_image(), *map(bitspot.read_grey, photos)]
+    for name in shipped_names():
+        for settings in ({}, {"threshold": 0}):
+            suite.add_model(bitspot.load(name).model, **settings)
+            for grey in greys:
+                suite.add_frame(cv2.resize(grey, (192, 143), interpolation=cv2.INTER_AREA))
+    return suite.vectors
+
+
+def all_vectors():
+    return random_vectors() + extreme_vectors() + shipped_vectors()
