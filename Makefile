@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo install test lint
+.PHONY: demo install test test-exports lint
 
 demo: install
 	$(BIN)/train-ga --size 8 --out demo.bitspot
@@ -10,7 +10,11 @@ demo: install
 install: .venv/installed
 
 test: .venv/installed-test
-	$(BIN)/pytest -n auto --maxprocesses 4
+	$(BIN)/pytest -n auto --maxprocesses 4 -m "not toolchain"
+
+# The exports, built and run with compilers, simulators and emulators.
+test-exports: .venv/installed-test
+	$(BIN)/pytest -n auto --maxprocesses 4 -m toolchain
 
 lint: .venv/installed-test
 	$(BIN)/ruff check .

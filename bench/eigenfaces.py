@@ -9,7 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 from bitspot.ga.builtin import face_scene, faces
-from bitspot.ga.truth.matching import centred
+from bitspot.ga.truth.geometry import centres_of, object_boxes
 from bitspot.ga.truth.photos import Photo
 
 import bitspot
@@ -21,7 +21,7 @@ COMPONENTS = 200  # symmetric ones, and as many antisymmetric
 
 def aligned(photo: Photo) -> np.ndarray:
     left, right = (
-        complex(*centred(photo.boxes, [label], False)[0, :2]) for label in ("left-eye", "right-eye")
+        complex(*centres_of(object_boxes(photo.boxes, [label]))[0]) for label in ("left-eye", "right-eye")
     )
     turn = (left - right) / faces.EYE_DISTANCE
     origin = (left + right) / 2 - (0.5 + 0.5j) - turn * (complex(*faces.EYES_MIDDLE) - (0.5 + 0.5j))

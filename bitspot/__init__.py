@@ -10,8 +10,10 @@ if not (Path(__file__).parent / "lbp").is_dir():
 
 # Public names and their modules, imported on first use so that the command line starts quickly.
 _HOMES = {
+    "Box": "ga.truth.photos",
     "Detections": "detector",
     "Detector": "detector",
+    "Photo": "ga.truth.photos",
     "ScoreMap": "detector",
     "Steadier": "scanning.steady",
     "camera_grey": "export",

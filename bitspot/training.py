@@ -16,6 +16,7 @@ from bitspot.ga.recipe import Recipe
 from bitspot.ga.trainer import Progress, train_model
 from bitspot.ga.truth.photos import Photo
 from bitspot.lbp.threads import thread_count
+from bitspot.sizes import parse_size
 
 _BUILTIN_FACES, _BUILTIN_BACKGROUNDS = 3000, 400
 _TIME_FOR_CALIBRATION = 0.1  # of a time limit
@@ -51,7 +52,8 @@ def train(
     deadline = time.monotonic() + (time_limit or math.inf) * (1 - _TIME_FOR_CALIBRATION)
     names = (labels,) if isinstance(labels, str) else tuple(labels)
     code_names = re.split(r"[,;+\s]+", codes) if isinstance(codes, str) else codes
-    recipe = Recipe(names, parse_size(size), None if code_names is None else tuple(code_names), **settings)
+    window = None if size is None else parse_size(size, "a size in cells", "8 or 40x16", square=True)
+    recipe = Recipe(names, window, None if code_names is None else tuple(code_names), **settings)
     workers, engine = thread_count(threads), choose_backend(backend)
 
     if data is None:
@@ -76,15 +78,6 @@ def train(
     return Detector(
         replace(model, training={"data": "generated" if data is None else "own", **model.training})
     )
-
-
-def parse_size(size: int | str | tuple[int, int] | None) -> tuple[int, int] | None:
-    if size is None:
-        return None
-    text = "x".join(map(str, size)) if isinstance(size, tuple | list) else str(size)
-    if not (match := re.fullmatch(r"\s*(\d{1,9})\s*(?:[x×*,]\s*(\d{1,9})\s*)?", text, re.IGNORECASE)):
-        raise ValueError(f"a size is a number of cells, such as 8 or 40x16, not {size!r}")
-    return int(match[1]), int(match[2] or match[1])
 
 
 def _name_crops(photos: list[Photo], labels: tuple[str, ...]) -> list[Photo]:

@@ -1,7 +1,6 @@
 """From a recipe and the labelled boxes to the tables to train and the window they share."""
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,6 +9,7 @@ import numpy as np
 from bitspot.detectors.levels import MAX_SIDE
 from bitspot.detectors.model import CELL, MAX_CELLS, MAX_TABLES, MAX_WINDOW, MIN_WINDOW
 from bitspot.ga.recipe import Recipe
+from bitspot.ga.truth.labels import named, partner
 from bitspot.ga.truth.photos import Box, Photo
 from bitspot.lbp.planes import DEFAULT_CODES, MAX_OFFSET, Plane, named_planes, reach
 
@@ -67,14 +67,7 @@ def choose_labels(photos: Sequence[Photo], wanted: Sequence[str]) -> tuple[str, 
     known = sorted({box.label for photo in photos for box in photo.boxes if not box.ignore})
     if not known:
         raise ValueError("the data has no labelled objects")
-    labels = []
-    for name in wanted or known:
-        matches = (
-            [name] if name in known else [label for label in known if label.casefold() == name.casefold()]
-        )
-        if len(matches) != 1:
-            raise ValueError(f"the data has no label {name!r}; it has {', '.join(known[:50])}")
-        labels += matches
+    labels = [label for name in wanted or known for label in named(name, known)]
     if len(set(labels)) > MAX_TABLES:
         raise ValueError(
             f"a model has at most {MAX_TABLES} labels, not {len(labels)}; choose some with --label"
@@ -86,7 +79,7 @@ def plan_frame(photos: Sequence[Photo], labels: Sequence[str], recipe: Recipe) -
     sizes = np.array([(box.width, box.height) for box in objects(photos, labels)])
     aspect, sides, few = _aspect(sizes), np.sqrt(sizes.prod(axis=1)), len(sizes) < _MANY_OBJECTS
     crops = np.mean([photo.crop for photo in photos if objects([photo], labels)]) > 0.5
-    paired = all(_twin(photos, label) for label in labels)
+    paired = all(partner(photos, label) for label in labels)
     alone = _LARGE_CONTEXT if np.median(sides) >= _LARGE_SIDE else _CONTEXT
     context = recipe.context or (_CROP_CONTEXT if crops else _PAIR_CONTEXT if paired else alone)
 
@@ -142,7 +135,7 @@ def plan_targets(
             frame.box_width,
             int(np.clip(round(frame.box_width * aspect), CELL // 4, 4 * MAX_WINDOW * CELL)),
         )
-        twins = tuple(twin for source in sources if (twin := _twin(photos, source)) and twin not in sources)
+        twins = tuple(twin for source in sources if (twin := partner(photos, source)) and twin not in sources)
         flipped = () if recipe.mirror is False else twins
         mirrored_label = flipped[0] if flipped and flipped[0] in labels else None
         return Target(label, sources, flipped, sources + twins, mirrored_label, box)
@@ -194,19 +187,3 @@ def _lighting_spread(photos: Sequence[Photo]) -> float:
 
 def _aspect(sizes: np.ndarray) -> float:
     return float(np.median(sizes[:, 1] / sizes[:, 0]))
-
-
-def _twin(photos: Sequence[Photo], label: str) -> str | None:
-    """Find the other of a pair such as the eyes. Left and right arrows seldom share a photo, so are none."""
-    sides = {"left": "right", "right": "left"}
-    name = re.sub("left|right", lambda side: sides[side[0]], label.casefold())
-    if name == label.casefold():
-        return None
-    showing = [photo for photo in photos if objects([photo], [label])]
-    twins = [
-        box.label
-        for photo in showing
-        for box in photo.boxes
-        if box.label.casefold() == name and not box.ignore
-    ]
-    return twins[0] if len(twins) > 0.75 * len(showing) else None

@@ -14,7 +14,9 @@ from bitspot.detectors.scanner import Scanner, threshold_for
 from bitspot.ga.false_alarms import fit_curves
 from bitspot.ga.sampling.scenes import Scenes
 from bitspot.ga.targets import Target
-from bitspot.ga.truth.matching import FOUND_WITHIN, centred, hit_boxes, is_background, on_target
+from bitspot.ga.truth.geometry import boxes_around, ignore_regions, object_boxes
+from bitspot.ga.truth.matching import best_scores, centre_rule, is_background
+from bitspot.ga.truth.windows import hit_boxes
 from bitspot.lbp.threads import thread_map
 
 _LOOSEST_FALSE_ALARMS = 50  # a frame; users are promised 30, and their scenes may be plainer
@@ -119,7 +121,7 @@ class Validator:
         for table, label in enumerate(model.labels if truth else ()):
             labels, own = self._targets[label].no_negatives, tables == table
             result[own] = is_background(
-                boxes[own], centred(truth, labels, False), centred(truth, labels, True)
+                boxes[own], object_boxes(truth, labels), ignore_regions(truth, labels)
             )
         return result
 
@@ -146,10 +148,8 @@ class Validator:
         for target in dict.fromkeys(self._targets[label] for label in model.labels):
             own = np.array([self._targets[label] is target for label in model.labels])[tables]
             labels = (*target.sources, target.mirrored_label or "")
-            truth = centred(self._scenes.photos[scan.photo].boxes, labels, False)
-            best.append(
-                (on_target(boxes[own], truth, FOUND_WITHIN) * scores[own, None]).max(axis=0, initial=0)
-            )
+            truth = object_boxes(self._scenes.photos[scan.photo].boxes, labels)
+            best.append(best_scores(boxes[own], scores[own], truth, centre_rule(target.label)).clip(0))
         return np.concatenate(best)
 
     def _false_acceptance(self, model: Model, scans: list[_Scan], probes: int) -> float | None:
@@ -164,7 +164,7 @@ class Validator:
 
 
 def _boxes(groups: Groups) -> np.ndarray:
-    return np.column_stack([groups.centres / SUBPIXELS, groups.boxes[:, 2:]])
+    return boxes_around(groups.centres / SUBPIXELS, groups.boxes[:, 2:])
 
 
 def _frames(model: Model, scans: list[_Scan]) -> float:

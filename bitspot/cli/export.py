@@ -1,6 +1,5 @@
 """`bitspot export`."""
 
-import re
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +7,7 @@ from typer import Argument, Option
 
 from bitspot.cli.console import results
 from bitspot.detectors.export import TARGETS
+from bitspot.sizes import parse_size
 
 
 def export(
@@ -36,11 +36,7 @@ def export(
     """Write a model as source for another platform."""
     from bitspot.export import export_model
 
-    size = None
-    if frame is not None:
-        if not (sides := re.fullmatch(r"\s*(\d{1,9})\s*[xX×]\s*(\d{1,9})\s*", frame)):
-            raise ValueError(f"--frame must be a width and a height, such as 160x120, not {frame!r}")
-        size = int(sides[1]), int(sides[2])
+    size = None if frame is None else parse_size(frame, "--frame", "160x120")
     done = export_model(
         model,
         out,

@@ -1,20 +1,12 @@
 """`bitspot limits`."""
 
-import re
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from bitspot.cli import measuring
-
-
-def _pixels_across(resolution: str | None) -> int | None:
-    if resolution is None:
-        return None
-    if not (match := re.fullmatch(r"\s*(\d{1,9})\s*(?:[xX×*]\s*\d+\s*)?", resolution)):
-        raise ValueError(f"the resolution is the pixels across, such as 640 or 640x480; got {resolution!r}")
-    return int(match[1])
+from bitspot.sizes import parse_size
 
 
 def limits(
@@ -51,6 +43,7 @@ def limits(
     from bitspot.psychophysics import run
     from bitspot.report.tables import limits_heading, limits_rows
 
+    across = parse_size(resolution, "the resolution", "640x480", square=True)[0] if resolution else None
     with measuring.progress_bar() as progress:
         result = run.limits(
             model or ["eye"],
@@ -64,7 +57,7 @@ def limits(
             trials=trials,
             object_width=object_width,
             fov=fov,
-            resolution=_pixels_across(resolution),
+            resolution=across,
             out=out,
             seed=seed,
             threads=threads,

@@ -1,17 +1,15 @@
 """OpenCV's info.dat, lists of images such as bg.txt, and BioID's eye positions."""
 
-import math
 import re
 
 from bitspot.datasets.fields import number, read_lines
 from bitspot.datasets.records import DEFAULT_LABEL, Entry, LabelError, Mark
+from bitspot.ga.truth.photos import face_boxes
 from bitspot.images import IMAGE_SUFFIXES
 
 _ENDINGS = "|".join(re.escape(ending) for ending in sorted(IMAGE_SUFFIXES))
 # A name may hold spaces, so it ends at its ending.
 _INFO_ROW = re.compile(rf"""(.*?(?:{_ENDINGS}))["']?\s+(\d.*)""", re.IGNORECASE)
-# In distances between the eyes.
-_EYE_SIDE, _FACE_SIDE, _FACE_DROP = 0.75, 2.4, 0.3
 
 
 def is_info(head: str) -> bool:
@@ -55,13 +53,8 @@ def read_eyes(file: str) -> list[Entry]:
             left_x, left_y, right_x, right_y = (number(word) for word in split_row(text))
         except ValueError as error:
             raise LabelError(file, line, "expected the four numbers LX LY RX RY") from error
-        apart = math.hypot(left_x - right_x, left_y - right_y)
-        for label, x, y, side in (
-            ("right-eye", right_x, right_y, _EYE_SIDE * apart),
-            ("left-eye", left_x, left_y, _EYE_SIDE * apart),
-            ("face", (left_x + right_x) / 2, (left_y + right_y) / 2 + _FACE_DROP * apart, _FACE_SIDE * apart),
-        ):
-            entry.marks.append(Mark(label, x - side / 2, y - side / 2, side, side, False, line))
+        for box in face_boxes((left_x, left_y), (right_x, right_y)):
+            entry.marks.append(Mark(box.label, box.x, box.y, box.width, box.height, False, line))
     return [entry]
 
 

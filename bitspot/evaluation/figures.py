@@ -6,17 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bitspot.detectors.baselines.results import Found, centres_of
-from bitspot.evaluation.curves import Curve, Ranking, bootstrap, weighted_quantile
+from bitspot.evaluation.curves import Ranking, bootstrap, weighted_quantile
 from bitspot.evaluation.finders import Entrant
-from bitspot.evaluation.matching import (
-    FALSE,
-    IGNORED,
-    judge_windows,
-    match_centres,
-    match_overlaps,
-    worse_eye_errors,
-)
-from bitspot.evaluation.task import Task, Truth, side_of
+from bitspot.evaluation.matching import judge_windows, match_truth, worse_eye_errors
+from bitspot.evaluation.task import Task, Truth
+from bitspot.ga.truth.curves import Curve
+from bitspot.ga.truth.labels import side_of
+from bitspot.ga.truth.matching import FALSE, IGNORED, CentreRule, OverlapRule
 
 FALSE_RATES = (0.01, 0.1, 1)  # per image
 WORKING_RATE = 0.1  # where position errors and sides are measured
@@ -44,8 +40,8 @@ def judge(entrant: Entrant, task: Task, grey: np.ndarray, truth: Truth) -> Outco
     return Outcome(
         truth,
         found,
-        match_centres(found.boxes, kinds, truth, task.tolerance),
-        match_overlaps(entrant.outlines(found), kinds, truth),
+        match_truth(found.boxes, kinds, truth, CentreRule(task.tolerance)),
+        match_truth(entrant.outlines(found), kinds, truth, OverlapRule()),
         *judge_windows(grids, entrant.kinds, truth, task.tolerance),
     )
 

@@ -7,64 +7,14 @@ from scipy.spatial import KDTree
 
 from bitspot.detectors.baselines.results import Grid, centres_of
 from bitspot.evaluation.task import Truth
+from bitspot.ga.truth.matching import ANY_KIND, CentreRule, Kinds, Rule, match
 
-FALSE, IGNORED = -1, -2  # verdicts; any other is the index of the object that was hit
-MIN_OVERLAP = 0.5
 _MAX_EYE_GAP = 4  # between a pair's centres, in widths of an eye's box
 
 
-def _alike(sides: np.ndarray, box: np.ndarray) -> np.ndarray:
-    """Whether each (width, height) is within a factor of two of the box's."""
-    return ((sides <= 2 * box[2:]) & (2 * sides >= box[2:])).all(axis=-1)
-
-
-def miss_distances(boxes: np.ndarray, box: np.ndarray, tolerance: float) -> np.ndarray:
-    """Return how far each centre is from a true box's, as a share of that box; inf where it is no hit."""
-    distances = np.sqrt((((centres_of(boxes) - centres_of(box)) / box[2:]) ** 2).sum(axis=1))
-    return np.where((distances <= tolerance) & _alike(boxes[:, 2:], box), distances, np.inf)
-
-
-def _shared_areas(boxes: np.ndarray, box: np.ndarray) -> np.ndarray:
-    ends = np.minimum(boxes[:, :2] + boxes[:, 2:], box[:2] + box[2:])
-    return np.maximum(ends - np.maximum(boxes[:, :2], box[:2]), 0).prod(axis=1)
-
-
-def _assign(costs: Iterable[np.ndarray], kinds: np.ndarray, truth: Truth, excused: np.ndarray) -> np.ndarray:
-    """From the best detection down, each takes the cheapest free object. `costs` has a row an object."""
-    offers = [
-        (detection, cost[detection], target)
-        for target, cost in enumerate(costs)
-        for detection in np.flatnonzero(np.isfinite(cost) & (kinds == truth.kinds[target])).tolist()
-    ]
-    verdicts, taken = np.where(excused, IGNORED, FALSE), set()
-    for detection, _, target in sorted(offers):
-        if verdicts[detection] < 0 and target not in taken:
-            verdicts[detection] = target
-            taken.add(target)
-    return verdicts
-
-
-def match_centres(boxes: np.ndarray, kinds: np.ndarray, truth: Truth, tolerance: float) -> np.ndarray:
-    """Judge boxes, best first, by their centres. One centred in an ignored region is not false."""
-    excused = np.zeros(len(boxes), bool)
-    for region in truth.ignored:
-        excused |= (np.abs(centres_of(boxes) - centres_of(region)) <= region[2:] / 2).all(axis=1)
-    return _assign((miss_distances(boxes, box, tolerance) for box in truth.boxes), kinds, truth, excused)
-
-
-def match_overlaps(boxes: np.ndarray, kinds: np.ndarray, truth: Truth) -> np.ndarray:
-    """Judge boxes, best first, by COCO's rule at an intersection over union of 0.5."""
-    areas = boxes[:, 2] * boxes[:, 3]
-
-    def cost(box: np.ndarray) -> np.ndarray:
-        shared = _shared_areas(boxes, box)
-        overlap = shared / (areas + box[2] * box[3] - shared)
-        return np.where(overlap >= MIN_OVERLAP, -overlap, np.inf)
-
-    excused = np.zeros(len(boxes), bool)
-    for region in truth.ignored:
-        excused |= _shared_areas(boxes, region) >= MIN_OVERLAP * areas
-    return _assign(map(cost, truth.boxes), kinds, truth, excused)
+def match_truth(boxes: np.ndarray, kinds: np.ndarray, truth: Truth, rule: Rule) -> np.ndarray:
+    regions = np.full(len(truth.ignored), ANY_KIND)
+    return match(boxes, truth.boxes, rule, truth.ignored, Kinds(kinds, truth.kinds, regions))
 
 
 def _inside(grid: Grid, box: np.ndarray) -> tuple[slice, slice]:
@@ -92,7 +42,7 @@ def judge_windows(
         for region in truth.ignored:
             background[_inside(grid, region)] = False
         for index, box in enumerate(truth.boxes):
-            labels = _alike(sides, box) & (kinds == truth.kinds[index])
+            labels = CentreRule().alike(sides, box[2:]) & (kinds == truth.kinds[index])
             if labels.any():
                 rows, columns = _inside(grid, box)
                 background[rows, columns] = False

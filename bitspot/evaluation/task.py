@@ -1,6 +1,5 @@
 """What is being looked for: which labels count, at what sizes, and how near is near enough."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,36 +13,19 @@ from bitspot.datasets.records import DEFAULT_LABEL
 from bitspot.detectors.baselines.results import Sizes
 from bitspot.detectors.levels import size_range
 from bitspot.detectors.model import Model
+from bitspot.ga.truth.labels import closest, kind_of, named, side_of
+from bitspot.ga.truth.matching import centre_rule
 from bitspot.ga.truth.photos import Box, Photo
 
 Data = str | Path | Dataset | Sequence[Photo]
 MAX_IMAGES = 50_000
-SIDES = ("left", "right")
 _SIZE_ROOM = 1.5
 _LEAST_ROOM = 1.1
-_EYE_TOLERANCE = 1 / 3  # of a box 0.75 eye distances wide: the usual quarter of the eye distance
-_TOLERANCE = 0.25  # the UIUC car evaluator's rule
-
-
-def _words(label: str) -> list[str]:
-    return re.findall(
-        r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=left)(?=eye)|(?<=right)(?=eye)", " ", label).casefold()
-    )
-
-
-def side_of(label: str) -> str:
-    return next((word for word in _words(label) if word in SIDES), "")
-
-
-def kind_of(label: str) -> str:
-    """A label without its side, letter case and separators: "Left_Eye" is an "eye"."""
-    return " ".join(word for word in _words(label) if word not in SIDES) or label.casefold()
 
 
 def covering(label: str, kinds: Sequence[str]) -> int:
-    """Return the index of the longest kind that ends this label ("eye" covers "closed eye"), or -1."""
-    fits = [kind for kind in kinds if f" {kind_of(label)}".endswith(f" {kind}")]
-    return kinds.index(max(fits, key=len)) if fits else -1
+    """Return the index of the kind that a label belongs to, or -1."""
+    return next(map(kinds.index, closest(label, kinds)), -1)
 
 
 class Truth(NamedTuple):
@@ -165,7 +147,7 @@ def plan_task(
     for model in models:
         sizes = size_range(model, min_size, max_size)
     if tolerance is None:
-        tolerance = _EYE_TOLERANCE if kinds == ("eye",) else _TOLERANCE
+        tolerance = centre_rule("+".join(kinds)).tolerance
     if not 0 < tolerance <= 0.5:
         raise ValueError(f"the tolerance is a share of the box, above 0 and at most 0.5; got {tolerance}")
     return Task(kinds, chosen, sizes, tolerance, bool(asked))
@@ -176,12 +158,7 @@ def _choose_labels(
 ) -> tuple[tuple[str, ...], dict[str, int]]:
     pool: list[str] = [] if asked else list(available)
     for name in asked:
-        named = [label for label in available if _words(label) == _words(name)] or [
-            label for label in available if not side_of(name) and covering(label, [kind_of(name)]) == 0
-        ]
-        if not named:
-            raise ValueError(f"the data has no label {name!r}; it has {', '.join(available)}")
-        pool += [name] if name in available else named
+        pool += named(name, available)
     own_kinds = sorted({kind_of(label) for label in own})
     covered = {label: own_kinds[i] for label in pool if (i := covering(label, own_kinds)) >= 0}
     if covered and (not asked or set(pool) == set(covered)):

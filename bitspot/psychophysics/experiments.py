@@ -10,7 +10,8 @@ import numpy as np
 from bitspot.detectors.baselines.results import Found, Sizes, boxes_around
 from bitspot.evaluation.curves import Figure, converted
 from bitspot.evaluation.finders import Entrant
-from bitspot.evaluation.matching import judge_windows, match_centres
+from bitspot.evaluation.matching import judge_windows, match_truth
+from bitspot.ga.truth.matching import CentreRule
 from bitspot.psychophysics import stimuli
 from bitspot.psychophysics.probit import RUNGS, Trials, fit_threshold, recall_threshold, staircase
 from bitspot.psychophysics.stimuli import View
@@ -54,7 +55,8 @@ class Observer:
             found.centres, found.boxes[:, 2:]
         )  # whole pixels are too coarse for tiny objects
         return found.take(
-            match_centres(boxes, self.entrant.kinds[found.labels], view.truth(), self.tolerance) == 0
+            match_truth(boxes, self.entrant.kinds[found.labels], view.truth(), CentreRule(self.tolerance))
+            == 0
         )
 
     def reports(self, view: View) -> bool:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from bitspot.evaluation.figures import WORKING_RATE, Scorecard
-from bitspot.evaluation.matching import FALSE
 from bitspot.evaluation.task import Task
+from bitspot.ga.truth.matching import FALSE
 from bitspot.ga.truth.photos import Photo
 from bitspot.report import pictures
 from bitspot.report.files import write_csv, write_json, write_page

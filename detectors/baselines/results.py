@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
+from bitspot.detectors.suppression import survivors
 
 Sizes = tuple[int, int]  # the smallest and largest object widths to scan for, in pixels
 MAX_ENLARGEMENT = 4
@@ -43,12 +43,8 @@ def boxes_around(centres: np.ndarray, sides: np.ndarray) -> np.ndarray:
 def suppress(boxes: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """List boxes best first, without those centred within half the larger width of a better survivor."""
     centres, widths = centres_of(boxes), boxes[:, 2]
-    tree, reach = KDTree(centres), widths.max(initial=0) / 2
-    beaten, survivors = np.zeros(len(boxes), bool), []
-    for index in np.argsort(-scores, kind="stable").tolist():
-        if not beaten[index]:
-            survivors.append(index)
-            near = np.array(tree.query_ball_point(centres[index], reach))
-            gaps = np.hypot(*(centres[near] - centres[index]).T)
-            beaten[near[2 * gaps <= np.maximum(widths[near], widths[index])]] = True
-    return np.array(survivors, int)
+
+    def beats(index: int, near: np.ndarray) -> np.ndarray:
+        return 2 * np.hypot(*(centres[near] - centres[index]).T) <= np.maximum(widths[near], widths[index])
+
+    return survivors(scores, centres[:, 0], widths.max(initial=0) / 2, beats)

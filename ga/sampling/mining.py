@@ -12,7 +12,9 @@ from bitspot.detectors.scanner import Scanner, octaves_for
 from bitspot.ga.sampling.camera import degraded
 from bitspot.ga.sampling.scenes import Scenes
 from bitspot.ga.targets import Frame, Target
-from bitspot.ga.truth.matching import centred, hit_boxes, is_background
+from bitspot.ga.truth.geometry import ignore_regions, object_boxes
+from bitspot.ga.truth.matching import is_background
+from bitspot.ga.truth.windows import hit_boxes
 from bitspot.lbp.pyramid import ONE, cut_patches, level_pixels, split_step
 from bitspot.lbp.threads import thread_map
 
@@ -110,12 +112,13 @@ class Miner:
         corner = rng.integers(whole - size + 1)
         view = level_pixels(grey, ratio << octave, (*corner.tolist(), *size.tolist()))
         truth, ignored = (
-            centred(boxes, self._target.no_negatives, ignore) / scale - (*corner, 0, 0)
-            for ignore in (False, True)
+            pick(boxes, self._target.no_negatives) / scale - (*corner, 0, 0)
+            for pick in (object_boxes, ignore_regions)
         )
         if rng.random() < 0.5:
             view = view[:, ::-1]
-            truth[:, 0], ignored[:, 0] = size[0] - truth[:, 0], size[0] - ignored[:, 0]
+            for some in (truth, ignored):
+                some[:, 0] = size[0] - some[:, 0] - some[:, 2]
         min_size = min(math.ceil(max(cell / scale, 0.5) * box_cells), MAX_SIDE)
         return _View(
             view if rng.random() < _CLEAN_SHARE else degraded(view, self._frame.augment, rng),

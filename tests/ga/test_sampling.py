@@ -91,8 +91,8 @@ def test_ignore_regions_are_never_mined():
 
 
 def test_windows_near_an_object_are_no_background():
-    truth, none = np.array([[50.0, 50, 20, 20]]), np.empty((0, 4))
-    boxes = np.array([[55, 50, 20, 20], [60, 50, 20, 20], [50, 50, 50, 50]])
+    truth, none = np.array([[40.0, 40, 20, 20]]), np.empty((0, 4))
+    boxes = np.array([[45, 40, 20, 20], [50, 40, 20, 20], [25, 25, 50, 50]])
     assert is_background(boxes, truth, none).tolist() == [False, True, True]
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from bitspot.detectors.baselines.results import Found, Grid
+from bitspot.ga.truth.matching import FALSE, CentreRule
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pycocotools.coco import COCO
@@ -13,7 +14,7 @@ from sklearn.metrics import roc_auc_score, roc_curve
 from bitspot.evaluation.curves import Ranking, bootstrap
 from bitspot.evaluation.figures import Scorecard, judge
 from bitspot.evaluation.finders import Entrant
-from bitspot.evaluation.matching import FALSE, judge_windows, match_centres, worse_eye_errors
+from bitspot.evaluation.matching import judge_windows, match_truth, worse_eye_errors
 from bitspot.evaluation.task import Task, Truth
 
 REFEREE = Path(__file__).parents[4] / "shared" / "score.py"
@@ -173,7 +174,7 @@ def test_windows_equal_a_loop_over_every_probe(seed):
 
 def test_a_box_of_another_kind_is_false():
     truth = truth_of([0, 0, 10, 10], kinds=[1])
-    assert match_centres(truth.boxes.repeat(3, 0), np.array([0, 1, 1]), truth, 0.25).tolist() == [
+    assert match_truth(truth.boxes.repeat(3, 0), np.array([0, 1, 1]), truth, CentreRule()).tolist() == [
         FALSE,
         0,
         FALSE,
