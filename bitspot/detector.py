@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from bitspot.detectors.calibration import DEFAULT_FALSE_ALARMS
 from bitspot.detectors.grouping import SUBPIXELS, Groups
 from bitspot.detectors.levels import size_range
 from bitspot.detectors.model import CELL, Model
 from bitspot.detectors.modelfile import VERSION, load_model, save_model
-from bitspot.detectors.scanner import Scanner, threshold_for
+from bitspot.detectors.scanner import Scanner
+from bitspot.detectors.thresholds import confidences, has_default_thresholds, label_thresholds
 from bitspot.images import read_grey, to_grey
-from bitspot.lbp.planes import NAMED_PLANES
+from bitspot.lbp.planes import NAMED_PLANES, AnyPlane, ColourPlane
 from bitspot.lbp.pyramid import ONE
 from bitspot.lbp.threads import thread_count
 from bitspot.scanning import SAMPLE_PATH, views
@@ -29,6 +29,11 @@ class Detections:
     labels: list[str]
     centres: np.ndarray  # (n, 2) x, y to 1/16 px
     angles: np.ndarray  # (n,) degrees by which a box is turned clockwise about its centre; 0 without `tilt`
+    confidences: np.ndarray = None  # type: ignore[assignment]  # (n,) from 0 to 1; all 1 if not given
+
+    def __post_init__(self) -> None:
+        if self.confidences is None:
+            object.__setattr__(self, "confidences", np.ones(len(self.scores)))
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -36,12 +41,14 @@ class Detections:
 
 @dataclass(frozen=True, eq=False)
 class ScoreMap:
-    """Every window's exact score at one scale."""
+    """Every window's exact score at one scale, for the tables that share one window."""
 
-    scores: np.ndarray  # (labels, rows, columns) uint16
+    scores: np.ndarray  # (tables, rows, columns) uint16
     size: float  # the width of an object at this scale, in pixels
     x: np.ndarray  # (columns,) window centres in the image's pixels
     y: np.ndarray  # (rows,)
+    tables: tuple[int, ...]  # their indices in the model
+    cell: float  # the pixels that a cell spans
 
 
 class Detector:
@@ -61,16 +68,27 @@ class Detector:
 
     @property
     def labels(self) -> tuple[str, ...]:
-        return self.model.labels
+        return self.model.names
 
-    def threshold(
+    def thresholds(
         self,
-        false_alarms: float = DEFAULT_FALSE_ALARMS,
+        false_alarms: float | None = None,
         min_size: float | None = None,
         max_size: float | None = None,
+        *,
+        grey: bool = False,
+    ) -> dict[str, int]:
+        """Return each label's lowest score that `detect` keeps; with `grey`, in frames with no colour."""
+        lowest = label_thresholds(
+            self.model, size_range(self.model, min_size, max_size), false_alarms, grey=grey
+        )
+        return dict(zip(self.labels, map(int, lowest), strict=True))
+
+    def threshold(
+        self, false_alarms: float | None = None, min_size: float | None = None, max_size: float | None = None
     ) -> int:
-        """Return the lowest score that `detect` keeps with these settings."""
-        return threshold_for(self.model, false_alarms, size_range(self.model, min_size, max_size))
+        """Return the lowest score of any label that `detect` keeps with these settings."""
+        return min(self.thresholds(false_alarms, min_size, max_size).values())
 
     def detect(
         self,
@@ -86,40 +104,36 @@ class Detector:
     ) -> Detections:
         """Find objects whose width is from `min_size` to `max_size` pixels in a grey, BGR or BGRA image.
 
-        `false_alarms` (default 0.1) is the number of false boxes expected on a 640×480 frame. Give
-        `threshold` instead to keep the boxes with at least that score. `threads=None` uses every core.
+        Each label has a default threshold. `false_alarms` sets them by the number of false boxes expected on
+        a 640×480 frame, and `threshold` keeps the boxes with at least that score.
+        `threads=None` uses every core.
         `region` (x, y, width, height) scans only that part. `tilt` also finds objects that lean by up to
         that many degrees either way.
         """
         sizes, angles = size_range(self.model, min_size, max_size), views.tilt_angles(tilt)
-        if threshold is None:
-            allowed = DEFAULT_FALSE_ALARMS if false_alarms is None else false_alarms
-            # Each angle is another chance of a false box.
-            threshold = threshold_for(self.model, allowed / len(angles) if allowed > 0 else allowed, sizes)
-        elif false_alarms is not None:
-            raise ValueError("give either false alarms or a threshold, not both")
-        elif threshold != threshold:
-            raise ValueError("the threshold must be a number")
+        # Each angle is another chance of a false box.
+        lowest = np.array(label_thresholds(self.model, sizes, false_alarms, threshold, False, len(angles)))
         grey, workers = to_grey(image), thread_count(threads)
 
         def scan(view: np.ndarray) -> Groups:
             groups = self._scanner.detect(view, sizes, workers)
-            count = np.count_nonzero(groups.scores >= threshold)
-            return Groups(*(field[:count].copy() for field in groups))
+            kept = groups.scores >= lowest[groups.labels]
+            return Groups(*(field[kept] for field in groups))
 
         if region is not None:
             grey, origin = views.crop(grey, region)
         if tilt:
             groups, turns = views.scan_tilted(
-                scan, grey, angles, [table.rivals for table in self.model.tables]
+                scan, grey, angles, [label.rivals for label in self.model.labels]
             )
         else:
             groups = scan(grey)
             turns = np.zeros(len(groups.scores))
         if region is not None:
             groups = views.shifted(groups, origin)
-        labels = [self.model.tables[table].label for table in groups.tables.tolist()]
-        return Detections(groups.boxes, groups.scores, labels, groups.centres / SUBPIXELS, turns)
+        labels = [self.model.labels[label].name for label in groups.labels.tolist()]
+        sureness = confidences(self.model, groups.labels, groups.scores)
+        return Detections(groups.boxes, groups.scores, labels, groups.centres / SUBPIXELS, turns, sureness)
 
     def score_maps(
         self, image: np.ndarray, min_size: float | None = None, max_size: float | None = None
@@ -128,10 +142,17 @@ class Detector:
         model, grey = self.model, to_grey(image)
         levels = self._scanner.levels(grey.shape, size_range(model, min_size, max_size))
         for level, scores in zip(levels, self._scanner.score_maps(grey, levels), strict=True):
-            scale = level.step / ONE
-            x = (np.arange(level.columns) + model.window[0] / 2 - model.overhang[0]) * scale
-            y = (np.arange(level.rows) + model.window[1] / 2 - model.overhang[1]) * scale
-            yield ScoreMap(scores, model.box_width / CELL * scale, x, y)
+            scale, alike = level.step / ONE, dict[tuple[Any, ...], list[int]]()
+            for index, (table, grid) in enumerate(zip(model.tables, level.grids, strict=True)):
+                if grid.columns:
+                    alike.setdefault((table.window, table.overhang, table.box[0], grid), []).append(index)
+            for (window, overhang, box_width, grid), tables in alike.items():
+                x, y = (
+                    (np.arange(grid[axis]) + window[axis] / 2 - overhang[axis]) * scale for axis in (0, 1)
+                )
+                own = scores[:, : grid.rows, : grid.columns]
+                own = own if len(tables) == len(own) else own[tables]
+                yield ScoreMap(own, box_width / CELL * scale, x, y, tuple(tables), scale)
 
     def heatmap(
         self, image: np.ndarray, min_size: float | None = None, max_size: float | None = None
@@ -145,12 +166,12 @@ class Detector:
         heat = np.full(grey.shape, -floors.max(), np.int16)
         for number, level in enumerate(self.score_maps(grey, min_size, max_size)):
             # Only the finest level stretches its outermost windows to the edge; coarse ones would streak.
-            reach = level.size * CELL / self.model.box_width / 2 if number else np.inf
+            reach = level.cell / 2 if number else np.inf
             (down, rows), (across, columns) = (
                 _nearest(centres, reach, side)
                 for centres, side in zip((level.y, level.x), grey.shape, strict=True)
             )
-            margins = (level.scores.view(np.int16) - floors).max(axis=0)
+            margins = (level.scores.view(np.int16) - floors[list(level.tables)]).max(axis=0)
             covered = heat[down, across]
             np.maximum(covered, margins.take(columns, axis=1).take(rows, axis=0), out=covered)
         return heat.astype(np.float32)
@@ -158,33 +179,41 @@ class Detector:
     def info(self) -> dict[str, Any]:
         """Describe the model in plain values, as `bitspot info --json` prints it."""
         model = self.model
-        names = {(frozenset(plane.comparisons), plane.smooth): name for name, plane in NAMED_PLANES.items()}
+        defaults = self.thresholds() if has_default_thresholds(model) else None
         return {
             "format": VERSION,
-            "labels": list(model.labels),
-            "window": list(model.window),
+            "labels": list(model.names),
+            "window": list(model.tables[0].window),
             "table_bytes": model.table_bytes,
             "min_size": model.min_size,
+            "level_stride": model.level_stride,
             "tables": [
                 {
-                    "label": table.label,
+                    "label": None if model.look else model.names[table.label],
+                    "window": list(table.window),
+                    "min_size": table.min_size,
                     "cells": len(table.cells),
                     "floor": table.floor,
-                    "box": [model.box_width / CELL, table.box_height / CELL],
+                    "box": [side / CELL for side in table.box],
                     "usual_sizes": table.usual_sizes and list(table.usual_sizes),
                 }
                 for table in model.tables
             ],
-            "codes": [
-                {"name": names.get((frozenset(plane.comparisons), plane.smooth), "custom"), **plane._asdict()}
-                for plane in model.planes
-            ],
-            "threshold": model.calibration and self.threshold(),
+            "codes": [{"name": _plane_name(plane), **plane._asdict()} for plane in model.planes],
+            "threshold": min(defaults.values()) if defaults else None,
+            "thresholds": defaults,
             "training": model.training,
         }
 
     def save(self, path: str | Path) -> None:
         save_model(self.model, path)
+
+
+def _plane_name(plane: AnyPlane) -> str:
+    if isinstance(plane, ColourPlane):
+        return "colour"
+    names = {(frozenset(one.comparisons), one.smooth): name for name, one in NAMED_PLANES.items()}
+    return names.get((frozenset(plane.comparisons), plane.smooth), "custom")
 
 
 def _nearest(centres: np.ndarray, reach: float, side: int) -> tuple[slice, np.ndarray]:

@@ -13,7 +13,7 @@ from bitspot.detectors.calibration import DEFAULT_FALSE_ALARMS
 from bitspot.detectors.export import TARGETS
 from bitspot.detectors.export.folder import write_folder
 from bitspot.detectors.export.job import MAX_SIDE, Job, plain_name
-from bitspot.detectors.levels import plan_levels, size_range
+from bitspot.detectors.levels import plan_levels, scanned_sizes, size_range
 from bitspot.detectors.model import Model
 from bitspot.detectors.modelfile import shipped_names
 
@@ -64,7 +64,7 @@ def export_model(
     else:
         source = f"the shipped model {model}" if model in shipped_names() else Path(model)
         own_name = Path(model).stem
-    sizes = size_range(detector.model, min_size, max_size)
+    sizes = scanned_sizes(detector.model, size_range(detector.model, min_size, max_size))
     frame = _checked_frame(detector.model, sizes, frame)
     if threshold is None:
         threshold = detector.threshold(DEFAULT_FALSE_ALARMS if false_alarms is None else false_alarms, *sizes)
@@ -84,7 +84,7 @@ export_c = export_model  # C is the default target
 
 def _checked_frame(model: Model, sizes: tuple[int, int], frame: tuple[int, int] | None) -> tuple[int, int]:
     def holds(width: int, height: int) -> bool:
-        tall = min(sizes[0] * table.box_height // model.box_width for table in model.tables)
+        tall = min(sizes[0] * table.box[1] // table.box[0] for table in model.tables)
         return sizes[0] <= width and tall <= height and bool(plan_levels(model, (height, width), sizes))
 
     if frame is None:

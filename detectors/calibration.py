@@ -1,14 +1,15 @@
-"""From false alarms per frame to a threshold on grouped scores."""
+"""From false alarms per frame to a threshold on scores, and from a score to a confidence."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
 REFERENCE_FRAME = (480, 640)  # height, width
 DEFAULT_FALSE_ALARMS = 0.1
+SCORES = np.unique(np.geomspace(1, 1 << 40, 4000).astype(np.int64))  # from which thresholds are chosen
 
 
 @dataclass(frozen=True)
@@ -50,20 +51,48 @@ class Calibration:
         ):
             raise ValueError("the calibration is out of range")
 
-    def threshold(self, false_alarms: float, levels: Sequence[tuple[float, int]], span: int) -> int:
-        """Return the lowest score to keep. `levels` are object sizes and a reference frame's probes."""
-        candidates = np.unique(np.geomspace(1, 1 << 40, 4000).astype(np.int64))
+    def shared(self, labels: int) -> "Calibration":
+        """Return one label's equal part of a calibration that counted several labels' false boxes."""
+        return Calibration(
+            tuple(replace(curve, rates=tuple(rate / labels for rate in curve.rates)) for curve in self.curves)
+        )
+
+    def false_boxes(self, scores: np.ndarray, levels: Sequence[tuple[float, int]]) -> dict[int, np.ndarray]:
+        """Return the false boxes expected at or above each score, for each span that was measured.
+
+        `levels` are object sizes and a reference frame's probes.
+        """
         by_span = {}
-        for measured in {curve.levels for curve in self.curves}:
+        for measured in sorted({curve.levels for curve in self.curves}):
             curves = [curve for curve in self.curves if curve.levels == measured]
             bands = np.searchsorted(
                 [curve.size for curve in curves[1:]], [size for size, _ in levels], "right"
             )
             probes = np.bincount(bands, [count for _, count in levels], len(curves))
-            expected = sum(
-                count * curve.rates_at(candidates) for curve, count in zip(curves, probes, strict=True)
+            by_span[measured] = sum(
+                count * curve.rates_at(scores) for curve, count in zip(curves, probes, strict=True)
             )
-            by_span[measured] = candidates[min(int(np.sum(expected > false_alarms)), len(candidates) - 1)]
-        return math.ceil(
-            np.interp(span, sorted(by_span), [by_span[measured] for measured in sorted(by_span)])
-        )
+        return by_span
+
+    def threshold(self, false_alarms: float, levels: Sequence[tuple[float, int]], span: int) -> int:
+        """Return the lowest score to keep in a scan of `span` levels."""
+        by_span = self.false_boxes(SCORES, levels)
+        found = [SCORES[min(int(np.sum(one > false_alarms)), len(SCORES) - 1)] for one in by_span.values()]
+        return math.ceil(np.interp(span, list(by_span), found))
+
+
+@dataclass(frozen=True)
+class Confidence:
+    """The chance that a box is right: the logistic function of `slope * score + offset`."""
+
+    slope: float
+    offset: float
+    logarithmic: bool = False  # take the natural logarithm of the score first
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.slope < 1e6 and abs(self.offset) < 1e9):
+            raise ValueError("the confidence is out of range")
+
+    def __call__(self, scores: np.ndarray) -> np.ndarray:
+        values = np.log(np.maximum(scores, 1)) if self.logarithmic else scores
+        return 0.5 + 0.5 * np.tanh((self.slope * values + self.offset) / 2)

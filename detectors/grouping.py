@@ -20,6 +20,7 @@ from bitspot.detectors.hits import (
     POSITION_MASK,
     ROW_SHIFT,
     TABLE_MASK,
+    unpack_hits,
 )
 from bitspot.detectors.levels import MAX_SIDE, Level
 from bitspot.detectors.model import Model
@@ -39,26 +40,39 @@ class Groups(NamedTuple):
     centres: np.ndarray  # (n, 2) in 1/SUBPIXELS px
     scores: np.ndarray
     tables: np.ndarray
+    labels: np.ndarray  # indices into the model's labels
 
 
 def group_hits(model: Model, levels: tuple[Level, ...], hits: np.ndarray) -> Groups:
     """Group hits that are sorted best first."""
     steps = np.array([level.step for level in levels], np.int64)
     tables = np.array(
-        [(model.box_width, t.box_height, t.rivals, *(t.usual_sizes or (0, MAX_SIDE))) for t in model.tables],
+        [
+            (
+                *t.box,
+                model.labels[t.label].rivals,
+                *(t.usual_sizes or (0, MAX_SIDE)),
+                t.window[0] - 2 * t.overhang[0],
+                t.window[1] - 2 * t.overhang[1],
+                t.label,
+            )
+            for t in model.tables
+        ],
         np.int64,
     )
-    by_place = np.argsort(hits & (1 << MARGIN_SHIFT) - 1)
+    # Tables centre their windows differently, so places are sorted by centre, in half cells.
+    fields = unpack_hits(hits)
+    x, y = 2 * fields.column + tables[fields.table, 5], 2 * fields.row + tables[fields.table, 6]
+    by_place = np.argsort((fields.level << 42) + (y + 64 << 21) + x + 64)
     windows, groups = np.zeros((2, len(hits), 8), np.int64)
     ranks, level_starts = np.empty_like(by_place), np.zeros(len(levels) + 1, np.int64)
-    centre = (model.window[0] - 2 * model.overhang[0], model.window[1] - 2 * model.overhang[1])
-    _locate(hits, by_place, steps, centre, tables, windows, ranks, level_starts)
+    _locate(hits, by_place, steps, tables, windows, ranks, level_starts)
     seeds = np.empty_like(ranks)
-    seeds = seeds[: _gather(windows, ranks, level_starts, groups, seeds)]
+    seeds = seeds[: _gather(windows, ranks, level_starts, NEAR_LEVELS // model.level_stride, groups, seeds)]
     seeds = seeds[np.argsort(-groups[seeds, _WEIGHT], kind="stable")]
     kept = np.empty((len(seeds), 8), np.int64)
     kept = kept[: _suppress(windows, seeds, level_starts, steps, tables, groups, kept)]
-    return Groups(kept[:, :4], kept[:, 4:6], kept[:, 6], kept[:, 7])
+    return Groups(kept[:, :4], kept[:, 4:6], kept[:, 6], kept[:, 7], tables[kept[:, 7], 7])
 
 
 @kernel
@@ -75,7 +89,6 @@ def _locate(
     hits: np.ndarray,
     by_place: np.ndarray,
     steps: np.ndarray,
-    centre: tuple[int, int],
     tables: np.ndarray,
     windows: np.ndarray,
     ranks: np.ndarray,
@@ -86,8 +99,8 @@ def _locate(
         hit, window = hits[by_place[i]], windows[i]
         ranks[by_place[i]] = i
         level, table = hit >> LEVEL_SHIFT & LEVEL_MASK, hit & TABLE_MASK
-        window[_X] = (2 * (hit >> COLUMN_SHIFT & POSITION_MASK) + centre[0]) * steps[level] >> 9
-        window[_Y] = (2 * (hit >> ROW_SHIFT & POSITION_MASK) + centre[1]) * steps[level] >> 9
+        window[_X] = (2 * (hit >> COLUMN_SHIFT & POSITION_MASK) + tables[table, 5]) * steps[level] >> 9
+        window[_Y] = (2 * (hit >> ROW_SHIFT & POSITION_MASK) + tables[table, 6]) * steps[level] >> 9
         window[_WIDTH] = tables[table, 0] * steps[level] >> 16
         window[_HEIGHT] = tables[table, 1] * steps[level] >> 16
         strength = min(MAX_MARGIN - (hit >> MARGIN_SHIFT) + 1, _MAX_STRENGTH)
@@ -123,7 +136,12 @@ def _next_inside(
 
 @kernel
 def _gather(
-    windows: np.ndarray, ranks: np.ndarray, level_starts: np.ndarray, groups: np.ndarray, seeds: np.ndarray
+    windows: np.ndarray,
+    ranks: np.ndarray,
+    level_starts: np.ndarray,
+    near: int,
+    groups: np.ndarray,
+    seeds: np.ndarray,
 ) -> int:
     """Sum each group into the row of `groups` that has its seed's index, and list the seeds."""
     count = 0
@@ -134,8 +152,8 @@ def _gather(
         seeds[count] = index
         count += 1
         reach_x, reach_y = seed[_WIDTH] >> 2, seed[_HEIGHT] >> 2
-        last_level = min(seed[_LEVEL] + NEAR_LEVELS, len(level_starts) - 2)
-        for level in range(max(seed[_LEVEL] - NEAR_LEVELS, 0), last_level + 1):
+        last_level = min(seed[_LEVEL] + near, len(level_starts) - 2)
+        for level in range(max(seed[_LEVEL] - near, 0), last_level + 1):
             end = level_starts[level + 1]
             other = _next_inside(windows, level_starts[level], end, seed, reach_x, reach_y)
             while other < end:
@@ -160,9 +178,9 @@ def _suppress(
     kept: np.ndarray,
 ) -> int:
     """Write the surviving groups to `kept`, as rows of box, centre, score and table."""
-    tallest = 0
+    widest = tallest = 0
     for table in range(len(tables)):
-        tallest = max(tallest, tables[table, 1])
+        widest, tallest = max(widest, tables[table, 0]), max(tallest, tables[table, 1])
     count = 0
     for index in seeds:
         seed, group = windows[index], groups[index]
@@ -170,12 +188,13 @@ def _suppress(
             continue
         for level in range(len(steps)):
             reach_y = max(seed[_HEIGHT], tallest * steps[level] >> 16) >> 1
-            reach_x = (max(seed[_WIDTH], tables[0, 0] * steps[level] >> 16) - 1) >> 1
+            reach_x = (max(seed[_WIDTH], widest * steps[level] >> 16) - 1) >> 1
             end = level_starts[level + 1]
             other = _next_inside(windows, level_starts[level], end, seed, reach_x, reach_y)
             while other < end:
                 rival = windows[other]
                 near = 2 * abs(rival[_Y] - seed[_Y]) < max(seed[_HEIGHT], rival[_HEIGHT])
+                near &= 2 * abs(rival[_X] - seed[_X]) < max(seed[_WIDTH], rival[_WIDTH])
                 if near and tables[rival[_TABLE], 2] == tables[seed[_TABLE], 2]:
                     groups[other, _TAKEN] = 1
                 other = _next_inside(windows, other + 1, end, seed, reach_x, reach_y)

@@ -3,62 +3,138 @@
 import math
 from typing import NamedTuple
 
-from bitspot.detectors.model import CELL, Model
+from bitspot.detectors.model import CELL, Model, Table
 from bitspot.lbp.pyramid import ONE, next_step, split_step
 
 MAX_SIDE = 65535
 
+# The smallest and largest width of a box in pixels. A smallest of None is each table's own `min_size`.
+Sizes = tuple[int | None, int]
 
-class Level(NamedTuple):
-    """Window (column, row) starts at the level's pixel (column, row) minus the model's overhang."""
 
-    octave: int
-    ratio: int
+class Grid(NamedTuple):
+    """A table's windows in a level. Window (column, row) starts at that pixel minus the table's overhang."""
+
     columns: int
     rows: int
+
+
+class Level(NamedTuple):
+    octave: int
+    ratio: int
+    grids: tuple[Grid, ...]  # for each table; (0, 0) where it does not scan this level
 
     @property
     def step(self) -> int:
         return self.ratio << self.octave
 
+    @property
+    def columns(self) -> int:
+        """Of the widest grid."""
+        return max(grid.columns for grid in self.grids)
 
-def size_range(model: Model, min_size: float | None, max_size: float | None) -> tuple[int, int]:
-    """Check a range of object widths, fill in the defaults and round it outwards to whole pixels."""
+    @property
+    def rows(self) -> int:
+        return max(grid.rows for grid in self.grids)
+
+
+def size_range(model: Model, min_size: float | None, max_size: float | None) -> Sizes:
+    """Check a range of object widths, and round it outwards to whole pixels."""
     for name, size in (("smallest", min_size), ("largest", max_size)):
         if size is not None and not model.smallest_size <= size < math.inf:
             raise ValueError(
                 f"the {name} size must be at least {model.smallest_size} px for this model, not {size}"
             )
-    high = MAX_SIDE if max_size is None else math.ceil(max_size)
-    low = min(model.min_size, high) if min_size is None else math.floor(min_size)
     if min_size is not None and max_size is not None and min_size > max_size:
         raise ValueError(f"the smallest size, {min_size}, is above the largest, {max_size}")
-    return min(low, MAX_SIDE), min(high, MAX_SIDE)
+    low = None if min_size is None else min(math.floor(min_size), MAX_SIDE)
+    return low, MAX_SIDE if max_size is None else min(math.ceil(max_size), MAX_SIDE)
 
 
-def plan_levels(model: Model, shape: tuple[int, ...], sizes: tuple[int, int]) -> tuple[Level, ...]:
-    """List the levels for a frame of `shape` (height, width) and a range from `size_range`, finest first."""
-    height, width = shape
-    if max(shape) > MAX_SIDE:
+def smallest_width(table: Table, sizes: Sizes) -> int:
+    low, high = sizes
+    return max(min(table.min_size, high) if low is None else low, table.smallest_size)
+
+
+def scanned_sizes(model: Model, sizes: Sizes) -> tuple[int, int]:
+    """Return the smallest and largest width that any table scans for."""
+    return min(smallest_width(table, sizes) for table in model.tables), sizes[1]
+
+
+def next_level(step: int, stride: int) -> int:
+    for _ in range(stride):
+        step = next_step(step)
+    return step
+
+
+def table_steps(model: Model, sizes: Sizes) -> list[tuple[int, int]]:
+    """Return each table's first and last step, before `split_step` rounds them.
+
+    The ladder starts at the lowest first step, and climbs by `next_level`. A table scans the steps at which
+    its box's width is in the range, or the next one up if the range falls between two. A table that cannot
+    scan for objects so small has a last step of 0.
+    """
+    wanted = [
+        [size * ONE * CELL // table.box[0] for size in (smallest_width(table, sizes), sizes[1])]
+        for table in model.tables
+    ]
+    start, steps = min(low for low, high in wanted if low <= high), []
+    for low, high in wanted:
+        first = start
+        while first < low:
+            first = next_level(first, model.level_stride)
+        steps.append((first, max(first, high) if low <= high else 0))
+    return steps
+
+
+def plan_levels(model: Model, shape: tuple[int, ...], sizes: Sizes) -> tuple[Level, ...]:
+    """List the levels that any table scans in a frame of `shape` (height, width), finest first."""
+    height, width = shape[:2]
+    if max(height, width) > MAX_SIDE:
         raise ValueError(f"a frame has at most {MAX_SIDE:,} pixels a side, not {width}x{height}")
-    step, last = (size * ONE * CELL // model.box_width for size in sizes)
+    ranges = table_steps(model, sizes)
+    step, end = min(first for first, _ in ranges), max(last for _, last in ranges)
     levels = []
-    while step <= last:
+    while step <= end:
         octave, ratio = split_step(step)
         across, down = width * ONE // (ratio << octave), height * ONE // (ratio << octave)
-        columns = across - model.window[0] + 2 * model.overhang[0] + 1
-        rows = down - model.window[1] + 2 * model.overhang[1] + 1
-        if min(columns, rows) < 1 or min(across, down) < 2:
+        if min(across, down) < 2:
             break
-        levels.append(Level(octave, ratio, columns, rows))
-        step = next_step(step)
+        grids = tuple(
+            _grid(table, across, down) if first <= step <= last else Grid(0, 0)
+            for table, (first, last) in zip(model.tables, ranges, strict=True)
+        )
+        if any(grid.columns for grid in grids):
+            levels.append(Level(octave, ratio, grids))
+        step = next_level(step, model.level_stride)
     return tuple(levels)
 
 
-def object_size(model: Model, level: Level) -> float:
-    """The width in pixels of the objects that a level finds."""
-    return model.box_width * level.step / (CELL * ONE)
+def _grid(table: Table, across: int, down: int) -> Grid:
+    columns = across - table.window[0] + 2 * table.overhang[0] + 1
+    rows = down - table.window[1] + 2 * table.overhang[1] + 1
+    return Grid(columns, rows) if min(columns, rows) >= 1 else Grid(0, 0)
+
+
+def object_size(table: Table, level: Level) -> float:
+    """The width in pixels of the objects that a table finds in a level."""
+    return table.box[0] * level.step / (CELL * ONE)
 
 
 def probe_count(levels: tuple[Level, ...]) -> int:
+    """Count the places of windows, each once however many tables are scored there."""
     return sum(level.columns * level.rows for level in levels)
+
+
+def label_probes(model: Model, levels: tuple[Level, ...], label: int) -> list[tuple[float, int]]:
+    """List the object size and the windows of each of a label's tables in each level.
+
+    A calibration's rates are per window counted in this way.
+    """
+    tables = model.tables_of(label)
+    return [
+        (object_size(model.tables[table], level), math.prod(level.grids[table]))
+        for level in levels
+        for table in tables
+        if level.grids[table].columns
+    ]

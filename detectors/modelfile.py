@@ -5,55 +5,122 @@ import math
 import operator
 import struct
 import zlib
-from dataclasses import asdict
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from bitspot.detectors.calibration import Calibration, Curve
+from bitspot.detectors.calibration import Calibration, Confidence, Curve
 from bitspot.detectors.files import write_atomically
-from bitspot.detectors.model import MAX_PLANES, MAX_TABLES, Model, Table, stage_count
-from bitspot.lbp.planes import Comparison, Plane
+from bitspot.detectors.model import (
+    MAX_CELLS,
+    MAX_LABELS,
+    MAX_PLANES,
+    MAX_TABLES,
+    Label,
+    Model,
+    Table,
+    check_window,
+    stage_count,
+)
+from bitspot.lbp.planes import AnyPlane, ColourPlane, ColourTest, Comparison, Plane
 
-VERSION = 1
+VERSION = 2
 SUFFIX = ".bitspot"
-MAX_FILE_BYTES = 8 << 20
+MAX_FILE_BYTES = 8 << 20  # and the most that a header unpacks to
 SHIPPED = Path(__file__).parent / "models"
 
 _MAX_CURVES = 128
 _MAX_NESTING = 16  # of the training record
 _MAGIC = b"BITSPOT\n"
 _PREFIX = struct.Struct("<8sII")  # magic, version, header length
-_CELL = np.dtype([("place", "u1", 3), ("word", "<u2")])
+_FORMAT_1_CELL = np.dtype([("place", "u1", 3), ("word", "<u2")])
+
+
+class Body:
+    """Reads the arrays that follow the header, one after another."""
+
+    def __init__(self, content: bytes) -> None:
+        self._content, self._start = content, 0
+
+    def take(self, dtype: Any, count: int) -> np.ndarray:
+        if count < 0:
+            raise ValueError("an array has a negative length")
+        array = np.frombuffer(self._content, dtype, count, self._start)
+        self._start += array.nbytes
+        return array
+
+    def take_bits(self, bits: int, count: int) -> np.ndarray:
+        """Read what `pack_bits` wrote."""
+        stream = np.unpackbits(
+            self.take(np.uint8, -(-bits * count // 8)), count=bits * count, bitorder="little"
+        )
+        return stream.reshape(count, bits) @ (1 << np.arange(bits))
+
+    def finish(self) -> None:
+        if self._start != len(self._content):
+            raise ValueError("bytes follow the last table")
+
+
+def pack_bits(numbers: np.ndarray, bits: int) -> bytes:
+    """Write unsigned numbers of `bits` bits each, lowest bit first, padded to a whole byte."""
+    return np.packbits(
+        numbers.reshape(-1, 1).astype(np.int64) >> np.arange(bits) & 1, bitorder="little"
+    ).tobytes()
+
+
+def _place_bits(planes: int, window: tuple[int, int]) -> int:
+    return (planes * window[0] * window[1] - 1).bit_length()
 
 
 def to_bytes(model: Model) -> bytes:
     header = {
-        "window": model.window,
-        "box_width": model.box_width,
-        "overhang": model.overhang,
-        "min_size": model.min_size,
         "planes": [plane._asdict() for plane in model.planes],
+        "labels": [_label_entry(label) for label in model.labels],
         "tables": [
             {
                 "label": table.label,
+                "window": table.window,
+                "overhang": table.overhang,
+                "box": table.box,
+                "min_size": table.min_size,
                 "cells": len(table.cells),
-                "box_height": table.box_height,
-                "rivals": table.rivals,
-                **({"usual_sizes": table.usual_sizes} if table.usual_sizes else {}),
+                "usual_sizes": table.usual_sizes,
             }
             for table in model.tables
         ],
-        "calibration": model.calibration and [asdict(curve) for curve in model.calibration.curves],
+        "level_stride": model.level_stride,
         "training": model.training,
     }
-    text = json.dumps(header, separators=(",", ":"), allow_nan=False).encode()
-    content = _PREFIX.pack(_MAGIC, VERSION, len(text)) + text
-    for table in model.tables:
-        cells = np.empty(len(table.cells), _CELL)
-        cells["place"], cells["word"] = table.cells[:, :3], table.cells[:, 3]
-        content += cells.tobytes() + table.bounds.astype("<u2").tobytes()
+    body = b"".join(_table_body(table, len(model.planes)) for table in model.tables)
+    text = zlib.compress(json.dumps(header, separators=(",", ":"), allow_nan=False).encode(), 9)
+    content = _PREFIX.pack(_MAGIC, VERSION, len(text)) + text + body
     return content + zlib.crc32(content).to_bytes(4, "little")
+
+
+def _label_entry(label: Label) -> dict[str, Any]:
+    def curves(calibration: Calibration | None) -> list[dict[str, Any]] | None:
+        return [vars(curve) for curve in calibration.curves] if calibration else None
+
+    return {
+        "name": label.name,
+        "rivals": label.rivals,
+        "calibration": curves(label.calibration),
+        "threshold": label.threshold,
+        "grey_calibration": curves(label.grey_calibration),
+        "grey_threshold": label.grey_threshold,
+        "confidence": label.confidence and astuple(label.confidence),
+    }
+
+
+def _table_body(table: Table, planes: int) -> bytes:
+    plane, x, y, words = table.cells.T
+    places = np.ravel_multi_index((plane, x, y), (planes, *table.window))
+    return (
+        pack_bits(places, _place_bits(planes, table.window))
+        + words.astype("<u2").tobytes()
+        + pack_bits(table.bounds, (len(words) + 1).bit_length())
+    )
 
 
 def from_bytes(content: bytes) -> Model:
@@ -71,14 +138,107 @@ def from_bytes(content: bytes) -> Model:
     end = _PREFIX.size + length
     if version < 1 or end > len(content) - 4:
         raise ValueError("the model is malformed: its version or header length is impossible")
+    text, body = content[_PREFIX.size : end], Body(content[end:-4])
     try:
-        return _parse(json.loads(content[_PREFIX.size : end]), content[end:-4])
-    except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
+        model = _migrate(json.loads(text), body) if version == 1 else _parse(json.loads(_inflate(text)), body)
+        body.finish()
+    except (ValueError, TypeError, LookupError, OverflowError, RecursionError, zlib.error) as error:
         raise ValueError(f"the model is malformed: {error}") from None
+    return model
+
+
+def _inflate(packed: bytes) -> bytes:
+    stream = zlib.decompressobj()
+    text = stream.decompress(packed, MAX_FILE_BYTES)
+    if not stream.eof or stream.unused_data:
+        raise ValueError(f"its header is incomplete, or unpacks to over {MAX_FILE_BYTES >> 20} MiB")
+    return text
 
 
 def _whole(numbers: Any) -> Any:
-    return tuple(map(operator.index, numbers))
+    return None if numbers is None else tuple(map(operator.index, numbers))
+
+
+def _entries(header: Any, part: str, most: int) -> Any:
+    if len(header[part] or ()) > most:
+        raise ValueError(f"it has more than {most} entries under {part!r}")
+    return header[part] or ()
+
+
+def _parse(header: Any, body: Body) -> Model:
+    planes = tuple(map(parse_plane, _entries(header, "planes", MAX_PLANES)))
+    return Model(
+        planes,
+        tuple(map(_parse_label, _entries(header, "labels", MAX_LABELS))),
+        tuple(_parse_table(entry, body, len(planes)) for entry in _entries(header, "tables", MAX_TABLES)),
+        operator.index(header["level_stride"]),
+        training=_parse_record(header["training"]),
+    )
+
+
+def parse_plane(entry: Any) -> AnyPlane:
+    if "tests" in entry:
+        return ColourPlane(tuple(ColourTest(*_whole(bit)) for bit in entry["tests"]))
+    return Plane(tuple(Comparison(*_whole(bit)) for bit in entry["comparisons"]), bool(entry["smooth"]))
+
+
+def _parse_label(entry: Any) -> Label:
+    threshold, grey_threshold = (
+        None if entry[key] is None else operator.index(entry[key]) for key in ("threshold", "grey_threshold")
+    )
+    confidence = None
+    if entry["confidence"] is not None:
+        slope, offset, logarithmic = entry["confidence"]
+        confidence = Confidence(float(slope), float(offset), bool(logarithmic))
+    return Label(
+        _name(entry["name"]),
+        operator.index(entry["rivals"]),
+        _parse_calibration(entry, "calibration"),
+        threshold,
+        _parse_calibration(entry, "grey_calibration"),
+        grey_threshold,
+        confidence,
+    )
+
+
+def _name(value: Any) -> str:
+    if not isinstance(value, str):
+        raise ValueError("a label's name is not text")
+    return value
+
+
+def _parse_calibration(entry: Any, key: str) -> Calibration | None:
+    curves = tuple(
+        Curve(
+            operator.index(curve["levels"]),
+            _whole(curve["thresholds"]),
+            tuple(map(float, curve["rates"])),
+            operator.index(curve["size"]),
+        )
+        for curve in _entries(entry, key, _MAX_CURVES)
+    )
+    return Calibration(curves) if curves else None
+
+
+def _parse_table(entry: Any, body: Body, planes: int) -> Table:
+    label, min_size, count = _whole(entry[key] for key in ("label", "min_size", "cells"))
+    window, overhang, box, usual = (
+        _whole(entry[key]) for key in ("window", "overhang", "box", "usual_sizes")
+    )
+    check_window(window)
+    if not 1 <= count <= MAX_CELLS:
+        raise ValueError(f"a table has 1 to {MAX_CELLS:,} cells")
+    places = np.unravel_index(body.take_bits(_place_bits(planes, window), count), (planes, *window))
+    cells = np.column_stack([*places, body.take("<u2", count)]).astype(np.uint16)
+    bounds = body.take_bits((count + 1).bit_length(), stage_count(count)).astype(np.uint16)
+    return Table(label, window, overhang, box, min_size, cells, bounds, usual)
+
+
+def _parse_record(record: Any) -> dict[str, Any]:
+    if not isinstance(record, dict):
+        raise ValueError("the training record is not an object")
+    _check_record(record, _MAX_NESTING)
+    return record
 
 
 def _check_record(value: Any, depth: int) -> None:
@@ -90,50 +250,23 @@ def _check_record(value: Any, depth: int) -> None:
             _check_record(part, depth - 1)
 
 
-def _parse(header: Any, body: bytes) -> Model:
-    for part, most in (("tables", MAX_TABLES), ("planes", MAX_PLANES), ("calibration", _MAX_CURVES)):
-        if len(header[part] or ()) > most:
-            raise ValueError(f"it has more than {most} entries under {part!r}")
-    _check_record(header["training"], _MAX_NESTING)
-    if not isinstance(header["training"], dict):
-        raise ValueError("the training record is not an object")
-    tables, start = [], 0
-    for entry in header["tables"]:
-        count, box_height, rivals = _whole(entry[key] for key in ("cells", "box_height", "rivals"))
-        if count < 1 or not isinstance(entry["label"], str):
-            raise ValueError("a table has no cells or no label")
-        cells = np.frombuffer(body, _CELL, count, start)
-        bounds = np.frombuffer(body, "<u2", stage_count(count), start + cells.nbytes)
-        start += cells.nbytes + bounds.nbytes
-        rows = np.column_stack([cells["place"], cells["word"]]).astype(np.uint16)
-        usual = _whole(entry["usual_sizes"]) if "usual_sizes" in entry else None
-        tables.append(Table(entry["label"], rows, bounds.astype(np.uint16), box_height, rivals, usual))
-    if start != len(body):
-        raise ValueError("bytes follow the last table")
-    planes = tuple(
-        Plane(tuple(Comparison(*_whole(bit)) for bit in plane["comparisons"]), bool(plane["smooth"]))
-        for plane in header["planes"]
-    )
-    curves = tuple(
-        Curve(
-            operator.index(curve["levels"]),
-            _whole(curve["thresholds"]),
-            tuple(map(float, curve["rates"])),
-            operator.index(curve["size"]),
-        )
-        for curve in header["calibration"] or ()
-    )
+def _migrate(header: Any, body: Body) -> Model:
+    """Format 1 had one table per label, one window, and one calibration of all labels' false boxes."""
+    entries = _entries(header, "tables", MAX_TABLES)
+    calibration = _parse_calibration(header, "calibration")
     box_width, min_size = _whole((header["box_width"], header["min_size"]))
-    return Model(
-        _whole(header["window"]),
-        box_width,
-        _whole(header["overhang"]),
-        min_size,
-        planes,
-        tuple(tables),
-        Calibration(curves) if curves else None,
-        header["training"],
-    )
+    window, overhang = _whole(header["window"]), _whole(header["overhang"])
+    labels, tables = [], []
+    for index, entry in enumerate(entries):
+        count, box_height, rivals = _whole(entry[key] for key in ("cells", "box_height", "rivals"))
+        stored = body.take(_FORMAT_1_CELL, count)
+        cells = np.column_stack([stored["place"], stored["word"]]).astype(np.uint16)
+        bounds = body.take("<u2", stage_count(count)).astype(np.uint16)
+        usual = _whole(entry.get("usual_sizes"))
+        labels.append(Label(_name(entry["label"]), rivals, calibration and calibration.shared(len(entries))))
+        tables.append(Table(index, window, overhang, (box_width, box_height), min_size, cells, bounds, usual))
+    planes = tuple(map(parse_plane, _entries(header, "planes", MAX_PLANES)))
+    return Model(planes, tuple(labels), tuple(tables), training=_parse_record(header["training"]))
 
 
 def is_model_file(path: Path) -> bool:

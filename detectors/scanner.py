@@ -6,10 +6,9 @@ from contextlib import contextmanager
 from functools import cached_property, lru_cache
 
 import numpy as np
-from bitspot.detectors.calibration import REFERENCE_FRAME
 from bitspot.detectors.grouping import Groups, group_hits
 from bitspot.detectors.hits import best_hits, hit_capacity
-from bitspot.detectors.levels import Level, object_size, plan_levels
+from bitspot.detectors.levels import Level, Sizes, plan_levels
 from bitspot.detectors.model import Model
 from bitspot.detectors.scoring import (
     TILE_COLUMNS,
@@ -27,35 +26,24 @@ _NO_SCORES = np.empty((0, 0, 0), np.uint16)
 
 
 @lru_cache(256)
-def _tiles(levels: tuple[Level, ...]) -> np.ndarray:
+def _tiles(model: Model, levels: tuple[Level, ...]) -> tuple[np.ndarray, np.ndarray]:
     tiles = []
-    for index, (octave, ratio, columns, rows) in enumerate(levels):
-        height = math.ceil(rows / math.ceil(rows / TILE_ROWS))
-        tiles += [
-            (index, octave, ratio, x, y, min(TILE_COLUMNS, columns - x), min(height, rows - y))
-            for y in range(0, rows, height)
-            for x in range(0, columns, TILE_COLUMNS)
-        ]
-    return np.array(tiles, np.int64)
+    for index, (octave, ratio, grids) in enumerate(levels):
+        active = [(table, grid) for table, grid in zip(model.tables, grids, strict=True) if grid.columns]
+        left, top = (-max(table.overhang[axis] for table, _ in active) for axis in (0, 1))
+        right, bottom = (max(grid[axis] - table.overhang[axis] for table, grid in active) for axis in (0, 1))
+        extra_x, extra_y = (max(table.window[axis] for table, _ in active) - 1 for axis in (0, 1))
+        height = math.ceil((bottom - top) / math.ceil((bottom - top) / TILE_ROWS))
+        for y in range(top, bottom, height):
+            for x in range(left, right, TILE_COLUMNS):
+                columns, rows = min(TILE_COLUMNS, right - x), min(height, bottom - y)
+                tiles.append((index, octave, ratio, x, y, columns, rows, columns + extra_x, rows + extra_y))
+    return np.array(tiles, np.int64), np.array([level.grids for level in levels], np.int64)
 
 
 @lru_cache(256)
-def _plan(model: Model, shape: tuple[int, ...], sizes: tuple[int, int]) -> tuple[Level, ...]:
+def _plan(model: Model, shape: tuple[int, ...], sizes: Sizes) -> tuple[Level, ...]:
     return plan_levels(model, shape, sizes)
-
-
-@lru_cache(256)
-def threshold_for(model: Model, false_alarms: float, sizes: tuple[int, int]) -> int:
-    """Return the lowest group score to keep, for this many false boxes on a 640×480 frame."""
-    if not 0 < false_alarms < math.inf:
-        raise ValueError(f"false alarms must be a number above 0, not {false_alarms}")
-    if model.calibration is None:
-        raise ValueError("this model is not calibrated; give a threshold instead of false alarms")
-    levels = plan_levels(model, REFERENCE_FRAME, sizes)
-    probes = [(object_size(model, level), level.columns * level.rows) for level in levels]
-    span = 1 + int(math.log(sizes[1] / sizes[0], 1.1))
-    # Objects too large for the reference frame count as one probe.
-    return model.calibration.threshold(false_alarms, probes or [(sizes[0], 1)], span)
 
 
 def octaves_for(grey: np.ndarray, levels: tuple[Level, ...]) -> Octaves:
@@ -84,10 +72,10 @@ class Scanner:
         yield buffers
         self._idle.append(buffers)
 
-    def levels(self, shape: tuple[int, ...], sizes: tuple[int, int]) -> tuple[Level, ...]:
+    def levels(self, shape: tuple[int, ...], sizes: Sizes) -> tuple[Level, ...]:
         return _plan(self.model, shape, sizes)
 
-    def detect(self, grey: np.ndarray, sizes: tuple[int, int], threads: int = 1) -> Groups:
+    def detect(self, grey: np.ndarray, sizes: Sizes, threads: int = 1) -> Groups:
         """Return every group, whatever its score. `sizes` comes from `size_range`."""
         levels = self.levels(grey.shape, sizes)
         return group_hits(self.model, levels, self.hits(grey, levels, hit_capacity(grey.shape), threads))
@@ -98,17 +86,17 @@ class Scanner:
         """Return the best `capacity` hits, best first; `detectors.hits` has their format."""
         if not levels:
             return np.empty(0, np.int64)
-        octaves, tiles = octaves_for(grey, levels), _tiles(levels)
+        octaves, (tiles, grids) = octaves_for(grey, levels), _tiles(self.model, levels)
         shares = 1 if threads == 1 else min(12 * threads, len(tiles))
         parts = [np.ascontiguousarray(tiles[first::shares]) for first in range(shares)]
-        found = thread_map(lambda part: self._hits_in(octaves, part, capacity), parts, threads)
+        found = thread_map(lambda part: self._hits_in(octaves, part, grids, capacity), parts, threads)
         return np.sort(best_hits(np.concatenate(found), capacity))
 
-    def _hits_in(self, octaves: Octaves, tiles: np.ndarray, capacity: int) -> np.ndarray:
+    def _hits_in(self, octaves: Octaves, tiles: np.ndarray, grids: np.ndarray, capacity: int) -> np.ndarray:
         found: list[np.ndarray] = []
         with self._buffers() as (workspace, hits):
             while len(tiles):
-                done, count = score_tiles(self._program, *octaves, tiles, workspace, hits, _NO_SCORES)
+                done, count = score_tiles(self._program, *octaves, tiles, grids, workspace, hits, _NO_SCORES)
                 tiles = tiles[done:]
                 found.append(hits[:count].copy())
                 if sum(map(len, found)) > 2 * capacity:
@@ -121,7 +109,9 @@ class Scanner:
             return
         octaves = octaves_for(grey, levels)
         for level in levels:
-            scores = np.empty((len(self.model.tables), level.rows, level.columns), np.uint16)
+            scores = np.zeros((len(self.model.tables), level.rows, level.columns), np.uint16)
             with self._buffers() as (workspace, hits):
-                score_tiles(self._dense_program, *octaves, _tiles((level,)), workspace, hits, scores)
+                score_tiles(
+                    self._dense_program, *octaves, *_tiles(self.model, (level,)), workspace, hits, scores
+                )
             yield scores

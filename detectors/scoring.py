@@ -22,7 +22,8 @@ _LANE_NUMBERS = np.arange(LANES, dtype=np.uint16)
 class Program(NamedTuple):
     """A model laid out for `score_tiles`. Each table is padded to whole stages with cells that never vote."""
 
-    geometry: tuple[int, int, int, int, int]  # window width and height, overhang x and y, reach
+    reach: int
+    overhangs: np.ndarray  # (tables, 2)
     planes: np.ndarray
     first_stages: np.ndarray  # where each table starts, and the last one ends
     offsets: np.ndarray  # of each cell's code from its window's first
@@ -32,14 +33,17 @@ class Program(NamedTuple):
 
 def build_program(model: Model, dense: bool = False) -> Program:
     """With `dense`, no window stops early and every score is kept."""
+    if model.colour_planes:
+        raise ValueError("colour planes cannot be scanned yet")
     padding = [np.pad(table.cells, ((0, -len(table.cells) % STAGE), (0, 0))) for table in model.tables]
     plane, x, y, word = np.concatenate(padding).astype(np.int32).T
     bounds = np.concatenate([table.bounds for table in model.tables]).astype(np.int32)
     votes = padded((len(word), 16))
     votes[:] = spread(word)
     return Program(
-        (*model.window, *model.overhang, model.reach),
-        plane_array(model.planes),
+        model.reach,
+        np.array([table.overhang for table in model.tables]),
+        plane_array(model.grey_planes),
         np.cumsum([0] + [len(table.bounds) for table in model.tables]),
         (y * _row_step(len(model.planes)) + plane * _STRIDE + x).astype(np.int32),
         votes,
@@ -61,7 +65,7 @@ class Workspace(NamedTuple):
 
 
 def new_workspace(model: Model) -> Workspace:
-    rows = TILE_ROWS + model.window[1]
+    rows = TILE_ROWS + max(table.window[1] for table in model.tables)
     return Workspace(
         padded(2 * (rows + 2 * model.reach) * _STRIDE),
         padded((rows, _row_step(len(model.planes)))),
@@ -72,13 +76,12 @@ def new_workspace(model: Model) -> Workspace:
 
 @kernel
 def _score_block(
-    program: Program, table: int, codes: np.ndarray, start: int, lanes: int, scores: np.ndarray
+    program: Program, table: int, codes: np.ndarray, start: int, first: int, end: int, scores: np.ndarray
 ) -> bool:
-    """Score `lanes` neighbouring windows, and say whether any passed every bound."""
+    """Score the lanes from `first` to `end`, and say whether any passed every bound."""
     offsets, votes, bounds = program.offsets, program.votes, program.bounds
-    running = simd.if_greater(
-        simd.add(simd.zeros(16, LANES), lanes), simd.load(_LANE_NUMBERS, 0, LANES), _ALIVE
-    )
+    lanes = simd.subtract(simd.load(_LANE_NUMBERS, 0, LANES), first)
+    running = simd.if_greater(simd.add(simd.zeros(16, LANES), end - first), lanes, _ALIVE)
     for stage in range(program.first_stages[table], program.first_stages[table + 1]):
         tally = simd.zeros(8, LANES)
         for i in range(STAGE):
@@ -100,27 +103,28 @@ def score_tiles(
     pixels: np.ndarray,
     layout: np.ndarray,
     tiles: np.ndarray,
+    grids: np.ndarray,
     workspace: Workspace,
     hits: np.ndarray,
     dense: np.ndarray,
 ) -> tuple[int, int]:
-    """Score tiles (rows of level, octave, ratio, column, row, columns, rows), and write their hits.
+    """Score tiles (rows of level, octave, ratio, x, y, columns, rows, width, height), and write their hits.
 
     Return the numbers of tiles done and of hits, early if `hits` might not hold the next tile.
     If `dense` (tables, rows, columns) is not empty, scores go there instead.
     """
-    width, height, overhang_x, overhang_y, reach = program.geometry
+    reach, overhangs = program.reach, program.overhangs
     codes, scores = workspace.codes, workspace.scores
     tables, row_step, stride = len(program.first_stages) - 1, codes.shape[1], np.int64(_STRIDE)
     count = 0
     for tile in range(len(tiles)):
-        level, octave, ratio, left, top, columns, rows = tiles[tile]
+        level, octave, ratio, left, top, columns, rows, width, height = tiles[tile]
         if dense.size == 0 and count + tables * columns * rows > len(hits):
             return tile, count
-        size = (columns + width - 1, rows + height - 1)
+        size = (width, height)
         region = (
-            left - overhang_x - reach,
-            top - overhang_y - reach,
+            left - reach,
+            top - reach,
             size[0] + 2 * reach,
             size[1] + 2 * reach,
         )
@@ -131,20 +135,25 @@ def score_tiles(
         )
         # Going down a column of blocks reuses the codes that the block above loaded.
         for x in range(0, columns, LANES):
-            lanes = min(LANES, columns - x)
             for y in range(rows):
                 for table in range(tables):
-                    if not _score_block(program, table, codes, y * row_step + x, lanes, scores):
+                    column, row = left + x + overhangs[table, 0], top + y + overhangs[table, 1]
+                    first, end = max(-column, 0), min(LANES, grids[level, table, 0] - column)
+                    if first >= end or not 0 <= row < grids[level, table, 1]:
+                        continue
+                    if not _score_block(program, table, codes, y * row_step + x, first, end, scores):
                         continue
                     lowest = program.bounds[program.first_stages[table + 1] - 1] + 1
-                    place = level << LEVEL_SHIFT | (top + y) << ROW_SHIFT | (left + x) << COLUMN_SHIFT | table
-                    for lane in range(lanes):
+                    place = level << LEVEL_SHIFT | row << ROW_SHIFT | table
+                    for lane in range(first, end):
                         margin = np.int64(scores[lane]) - lowest
                         if dense.size:
-                            dense[table, top + y, left + x + lane] = margin
+                            dense[table, row, column + lane] = margin
                         elif margin >= 0:
-                            hits[count] = (MAX_MARGIN - margin) << MARGIN_SHIFT | place + (
-                                lane << COLUMN_SHIFT
+                            hits[count] = (
+                                (MAX_MARGIN - margin) << MARGIN_SHIFT
+                                | place
+                                | (column + lane) << COLUMN_SHIFT
                             )
                             count += 1
     return len(tiles), count

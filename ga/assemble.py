@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from bitspot.detectors.model import Model, Table, spread
+from bitspot.detectors.model import Label, Model, Table, spread
 from bitspot.ga.early_exit import ExitPlan
 from bitspot.ga.targets import Frame, Target
 from bitspot.lbp.planes import Plane
@@ -30,7 +30,7 @@ def assemble(
     """Without `rivals`, the model is for mining, and has no mirrored tables."""
     width, height = frame.window
     shared: list[Plane] = []
-    tables = []
+    labels, tables = [], []
     for draft, floor in zip(drafts, floors, strict=True):
         order, target = draft.exit_plan.order, draft.target
         plane, y, x = np.unravel_index(order, (len(draft.planes), height, width))
@@ -45,14 +45,17 @@ def assemble(
                 rows = plane == index
                 cells[rows, 0], cells[rows, 3] = _share_plane(shared, planes[index], cells[rows, 3])
             bounds = draft.exit_plan.bounds(floor, exit_loss)
-            tables.append(Table(label, cells, bounds, target.box[1], (rivals or {}).get(label, 0)))
-    return Model(frame.window, frame.box_width, frame.overhang, frame.min_size, tuple(shared), tuple(tables))
+            geometry = (frame.window, frame.overhang, (frame.box_width, target.box[1]), frame.min_size)
+            tables.append(Table(len(tables), *geometry, cells, bounds))
+            labels.append(Label(label, (rivals or {}).get(label, 0)))
+    return Model(tuple(shared), tuple(labels), tuple(tables))
 
 
 def bare_model(frame: Frame, target: Target) -> Model:
     """A model with the frame's geometry and nothing learned."""
-    table = Table("", np.zeros((1, 4), np.uint16), np.ones(1, np.uint16), target.box[1])
-    return Model(frame.window, frame.box_width, frame.overhang, frame.min_size, frame.planes, (table,))
+    geometry = (frame.window, frame.overhang, (frame.box_width, target.box[1]), frame.min_size)
+    table = Table(0, *geometry, np.zeros((1, 4), np.uint16), np.ones(1, np.uint16))
+    return Model(frame.planes, (Label(""),), (table,))
 
 
 def _share_plane(shared: list[Plane], plane: Plane, words: np.ndarray) -> tuple[int, np.ndarray]:

@@ -139,7 +139,9 @@ def train_model(
 
 def _with_usual_sizes(model: Model, targets: Sequence[Target], photos: Sequence[Photo]) -> Model:
     sizes = {label: usual_sizes(photos, one) for one in targets for label in (one.label, one.mirrored_label)}
-    return replace(model, tables=tuple(replace(t, usual_sizes=sizes[t.label]) for t in model.tables))
+    return replace(
+        model, tables=tuple(replace(t, usual_sizes=sizes[model.names[t.label]]) for t in model.tables)
+    )
 
 
 def _digest(photos: Sequence[Photo], recipe: Recipe) -> str:

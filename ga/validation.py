@@ -10,7 +10,8 @@ from bitspot.detectors.grouping import SUBPIXELS, Groups, group_hits
 from bitspot.detectors.hits import hit_capacity, unpack_hits
 from bitspot.detectors.levels import MAX_SIDE, Level, object_size, plan_levels, probe_count
 from bitspot.detectors.model import Model
-from bitspot.detectors.scanner import Scanner, threshold_for
+from bitspot.detectors.scanner import Scanner
+from bitspot.detectors.thresholds import label_thresholds
 from bitspot.ga.false_alarms import fit_curves
 from bitspot.ga.sampling.scenes import Scenes
 from bitspot.ga.targets import Target
@@ -76,14 +77,19 @@ class Validator:
             [self._false(model, *both) for both in zip(scans, groups, strict=True)]
         )
         levels = np.array(
-            [(object_size(model, one), one.columns * one.rows) for scan in scans for one in scan.levels]
+            [
+                (object_size(model.tables[0], one), one.columns * one.rows)
+                for scan in scans
+                for one in scan.levels
+            ]
         )
         curves = [
             curve
             for span, boxes in false.items()
             for curve in fit_curves(span, boxes, levels.reshape(-1, 2), model.min_size)
         ]
-        model = replace(model, calibration=Calibration(tuple(curves)))
+        calibration = Calibration(tuple(curves)).shared(len(model.labels))
+        model = replace(model, labels=tuple(replace(one, calibration=calibration) for one in model.labels))
 
         found = np.concatenate(
             [
@@ -95,7 +101,7 @@ class Validator:
             return model, Quality(0, None, None, 0.0)
         rates = (DEFAULT_FALSE_ALARMS, *np.geomspace(0.01, 1, 9).tolist())
         recalls = [
-            float(np.mean(found >= threshold_for(model, rate, (model.min_size, MAX_SIDE)))) for rate in rates
+            float(np.mean(found >= label_thresholds(model, (None, MAX_SIDE), rate)[0])) for rate in rates
         ]
         return model, Quality(
             len(found), recalls[0], self._false_acceptance(model, scans, probes), float(np.mean(recalls[1:]))
@@ -118,7 +124,7 @@ class Validator:
 
     def _background(self, model: Model, scan: _Scan, boxes: np.ndarray, tables: np.ndarray) -> np.ndarray:
         truth, result = self._scenes.photos[scan.photo].boxes, np.ones(len(boxes), bool)
-        for table, label in enumerate(model.labels if truth else ()):
+        for table, label in enumerate(model.names if truth else ()):
             labels, own = self._targets[label].no_negatives, tables == table
             result[own] = is_background(
                 boxes[own], object_boxes(truth, labels), ignore_regions(truth, labels)
@@ -145,8 +151,8 @@ class Validator:
     ) -> np.ndarray:
         """Return each true object's best score, or 0. Either of two twins may find it."""
         best = []
-        for target in dict.fromkeys(self._targets[label] for label in model.labels):
-            own = np.array([self._targets[label] is target for label in model.labels])[tables]
+        for target in dict.fromkeys(self._targets[label] for label in model.names):
+            own = np.array([self._targets[label] is target for label in model.names])[tables]
             labels = (*target.sources, target.mirrored_label or "")
             truth = object_boxes(self._scenes.photos[scan.photo].boxes, labels)
             best.append(best_scores(boxes[own], scores[own], truth, centre_rule(target.label)).clip(0))

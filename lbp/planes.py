@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 MAX_OFFSET = 4
+MAX_COLOUR_WEIGHT = 32
 
 
 class Comparison(NamedTuple):
@@ -34,8 +35,33 @@ class Plane(NamedTuple):
         return Plane(tuple(bit.mirrored() for bit in self.comparisons), self.smooth)
 
 
-def reach(planes: Iterable[Plane]) -> int:
-    return max(plane.reach for plane in planes)
+class ColourTest(NamedTuple):
+    """One bit: `red * R + green * G + blue * B > threshold`."""
+
+    red: int
+    green: int
+    blue: int
+    threshold: int
+
+
+class ColourPlane(NamedTuple):
+    """A code of one pixel's colour, which is not filtered."""
+
+    tests: tuple[ColourTest, ...]  # four, lowest bit first
+
+    @property
+    def reach(self) -> int:
+        return 0
+
+    def mirrored(self) -> "ColourPlane":
+        return self
+
+
+AnyPlane = Plane | ColourPlane
+
+
+def reach(planes: Iterable[AnyPlane]) -> int:
+    return max((plane.reach for plane in planes), default=0)
 
 
 def plane_array(planes: Sequence[Plane]) -> np.ndarray:

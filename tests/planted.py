@@ -6,7 +6,7 @@ from functools import cache, partial
 import cv2
 import numpy as np
 from bitspot.detectors.calibration import Calibration, Curve
-from bitspot.detectors.model import CELL, Model, Table
+from bitspot.detectors.model import CELL, Label, Model, Table
 from bitspot.ga.truth.photos import Box, Photo
 from bitspot.lbp.codes import code_planes
 from bitspot.lbp.planes import named_planes
@@ -31,9 +31,9 @@ def planted_detector(label="mark"):
     cells = [(p, x, y, 1 << int(code)) for (p, y, x), code in np.ndenumerate(codes)]
     bounds = np.zeros(len(cells) // 8, np.uint16)
     bounds[-1] = 62
-    table = Table(label, np.array(cells, np.uint16), bounds, 12 * CELL)
+    table = Table(0, (12, 12), (1, 1), (12 * CELL, 12 * CELL), 16, np.array(cells, np.uint16), bounds)
     calibration = Calibration((Curve(5, (1, 200), (1e-3, 1e-7)),))
-    return Detector(Model((12, 12), 12 * CELL, (1, 1), 16, planes, (table,), calibration))
+    return Detector(Model(planes, (Label(label, 0, calibration),), (table,)))
 
 
 def planted_image(seed, boxes, noise):

@@ -1,7 +1,9 @@
 """Seeded random frames and models, for comparing one implementation with another."""
 
+from dataclasses import replace
+
 import numpy as np
-from bitspot.detectors.model import Model, Table
+from bitspot.detectors.model import Label, Model, Table
 from bitspot.lbp.planes import Comparison, Plane
 
 
@@ -22,21 +24,35 @@ def random_planes(rng):
     )
 
 
-def random_model(rng, largest=16, most_cells=300):
+def random_table(rng, label, planes, largest, most_cells, like=None):
     """Bounds sit near a random window's running score, so that windows stop at every stage and some pass."""
-    window = tuple(rng.integers(4, largest + 1, 2).tolist())
+    window = like.window if like else tuple(rng.integers(4, largest + 1, 2).tolist())
+    overhang = like.overhang if like else tuple(int(rng.integers(side // 2)) for side in window)
+    box_width = like.box[0] if like else int(window[0] * rng.integers(128, 300))
+    count = int(rng.integers(1, most_cells))
+    cells = rng.integers(0, (planes, *window, 65536), (count, 4)).astype(np.uint16)
+    done = np.minimum(np.arange(8, count + 8, 8), count)
+    bounds = np.clip(done / 2 + np.sqrt(done) * rng.uniform(-1, 0.1, len(done)), 0, count)
+    bounds[-1] = min(count, count / 2 + np.sqrt(count) * rng.uniform(0, 1))
+    box = (box_width, int(window[1] * rng.integers(128, 300)))
+    usual = tuple(np.sort(rng.integers(1, 40, 2)).tolist()) if rng.integers(2) else None
+    min_size = like.min_size if like else window[0] + int(rng.integers(8))
+    return Table(label, window, overhang, box, min_size, cells, bounds.astype(np.uint16), usual)
+
+
+def random_model(rng, largest=16, most_cells=300, mixed=False):
+    """With `mixed`, tables differ in shape, a label may have several, and levels may be skipped."""
     planes = random_planes(rng)
+    labels = tuple(Label(f"thing {index}", int(rng.integers(2))) for index in range(rng.integers(1, 4)))
+    owners = [*range(len(labels)), *rng.integers(len(labels), size=mixed * rng.integers(3)).tolist()]
     tables = []
-    for index in range(rng.integers(1, 4)):
-        count = int(rng.integers(1, most_cells))
-        cells = rng.integers(0, (len(planes), *window, 65536), (count, 4)).astype(np.uint16)
-        done = np.minimum(np.arange(8, count + 8, 8), count)
-        bounds = np.clip(done / 2 + np.sqrt(done) * rng.uniform(-1, 0.1, len(done)), 0, count)
-        bounds[-1] = min(count, count / 2 + np.sqrt(count) * rng.uniform(0, 1))
-        box_height = int(window[1] * rng.integers(128, 300))
-        usual = tuple(np.sort(rng.integers(1, 40, 2)).tolist()) if rng.integers(2) else None
-        tables.append(
-            Table(f"thing {index}", cells, bounds.astype(np.uint16), box_height, int(rng.integers(2)), usual)
-        )
-    overhang = tuple(int(rng.integers(side // 2)) for side in window)
-    return Model(window, int(window[0] * rng.integers(128, 300)), overhang, window[0], planes, tuple(tables))
+    for label in owners:
+        like = tables[0] if tables and not mixed else None
+        tables.append(random_table(rng, label, len(planes), largest, most_cells, like))
+    return Model(planes, labels, tuple(tables), int(rng.integers(1, 4)) if mixed else 1)
+
+
+def reshaped(model, box_width=None, **fields):
+    """Return the model with these fields changed in every table."""
+    tables = (replace(t, box=(box_width or t.box[0], t.box[1]), **fields) for t in model.tables)
+    return replace(model, tables=tuple(tables))

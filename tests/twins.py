@@ -53,30 +53,31 @@ def codes(image, planes, margin):
     return result
 
 
-def scores(model, grey, step, columns, rows):
-    """Return each table's scores, and where they passed every bound."""
+def scores(model, table, grey, step, columns, rows):
+    """Return a table's scores, and where they passed every bound."""
     margin = 5
-    (width, height), (left, top) = model.window, model.overhang
+    (width, height), (left, top) = table.window, table.overhang
     size = (columns + width - 1 + 2 * margin, rows + height - 1 + 2 * margin)
     planes = codes(level(grey, step, -left - margin, -top - margin, *size), model.planes, margin)
-    totals = np.zeros((len(model.tables), rows, columns), int)
-    passed = np.ones(totals.shape, bool)
-    for table, total, alive in zip(model.tables, totals, passed, strict=True):
-        for done, (plane, x, y, word) in enumerate(table.cells.tolist(), 1):
-            total += word >> planes[plane, y : y + rows, x : x + columns] & 1
-            if done % 8 == 0 or done == len(table.cells):
-                alive &= total >= table.bounds[(done - 1) // 8]
-    return totals, passed
+    total, alive = np.zeros((rows, columns), int), np.ones((rows, columns), bool)
+    for done, (plane, x, y, word) in enumerate(table.cells.tolist(), 1):
+        total += word >> planes[plane, y : y + rows, x : x + columns] & 1
+        if done % 8 == 0 or done == len(table.cells):
+            alive &= total >= table.bounds[(done - 1) // 8]
+    return total, alive
 
 
 def hits(model, grey, levels):
     """Return (margin, level, row, column, table) for the best hits, best first."""
     found = []
-    for index, (octave, ratio, columns, rows) in enumerate(levels):
-        totals, passed = scores(model, grey, ratio << octave, columns, rows)
-        for table, row, column in np.argwhere(passed).tolist():
-            margin = int(totals[table, row, column]) - int(model.tables[table].bounds[-1])
-            found.append((margin, index, row, column, table))
+    for index, (octave, ratio, grids) in enumerate(levels):
+        for number, (table, (columns, rows)) in enumerate(zip(model.tables, grids, strict=True)):
+            if columns:
+                total, passed = scores(model, table, grey, ratio << octave, columns, rows)
+                for row, column in np.argwhere(passed).tolist():
+                    found.append(
+                        (int(total[row, column]) - int(table.bounds[-1]), index, row, column, number)
+                    )
     return sorted(found, key=lambda hit: (-hit[0], *hit[1:]))[: 384 + grey.size // 64]
 
 
@@ -85,9 +86,9 @@ def groups(model, levels, found):
     windows = []
     for margin, index, row, column, table in found:
         step = levels[index].ratio << levels[index].octave
-        x = (2 * (column - model.overhang[0]) + model.window[0]) * step // 512
-        y = (2 * (row - model.overhang[1]) + model.window[1]) * step // 512
-        size = [side * step // 65536 for side in (model.box_width, model.tables[table].box_height)]
+        x = (2 * (column - model.tables[table].overhang[0]) + model.tables[table].window[0]) * step // 512
+        y = (2 * (row - model.tables[table].overhang[1]) + model.tables[table].window[1]) * step // 512
+        size = [side * step // 65536 for side in model.tables[table].box]
         low, high = model.tables[table].usual_sizes or (size[0] / 16, size[0] / 16)
         ratio = int(256 * min(1, size[0] / (16 * low), 16 * high / size[0]))
         share = max((ratio**2 // 256) ** 2 // 256, 32) / 256
@@ -97,14 +98,14 @@ def groups(model, levels, found):
     while len(free):
         seed = free[0]
         near = (abs(free[:, :2] - seed[:2]) <= seed[2:4] // 4).all(1)
-        near &= (abs(free[:, 5] - seed[5]) <= 3) & (free[:, 6] == seed[6])
+        near &= (abs(free[:, 5] - seed[5]) <= 3 // model.level_stride) & (free[:, 6] == seed[6])
         weights = free[near, 4]
         mean = (2 * weights @ free[near, :4] + weights.sum()) // (2 * weights.sum())
         merged.append((weights.sum(), seed, mean))
         free = free[~near]
-    kept, result = [], []
+    kept, result, family = [], [], [model.labels[table.label].rivals for table in model.tables]
     for score, seed, mean in sorted(merged, key=lambda group: -group[0]):
-        rivals = [k for k in kept if model.tables[k[6]].rivals == model.tables[seed[6]].rivals]
+        rivals = [k for k in kept if family[k[6]] == family[seed[6]]]
         if not any((2 * abs(k[:2] - seed[:2]) < np.maximum(k[2:4], seed[2:4])).all() for k in rivals):
             kept.append(seed)
             size = np.maximum((mean[2:] + 8) // 16, 1)

@@ -11,6 +11,7 @@ from bitspot.detector import Detector, load
 from bitspot.detectors.baselines.cascade import Cascade, haar
 from bitspot.detectors.baselines.histograms import WINDOW, learn_histograms
 from bitspot.detectors.baselines.results import Found, Grid, Sizes, boxes_around
+from bitspot.detectors.thresholds import has_default_thresholds
 from bitspot.evaluation.task import Task, covering
 from bitspot.ga.builtin import builtin_photos
 from bitspot.ga.truth.photos import Photo
@@ -56,16 +57,22 @@ class TableFinder:
         return self.find(grey, sizes), self._grids(grey, sizes)
 
     def _default_threshold(self, sizes: Sizes) -> float:
-        calibrated = self.detector.model.calibration is not None
+        calibrated = has_default_thresholds(self.detector.model)
         return self.detector.threshold(min_size=sizes[0], max_size=sizes[1]) if calibrated else np.inf
 
     def _grids(self, grey: np.ndarray, sizes: Sizes) -> Iterator[Grid]:
         """Scores are votes above each table's floor, so that labels can be compared."""
         model = self.detector.model
         floors = np.array([table.floor for table in model.tables], np.float32)[:, None, None]
-        shapes = np.array([table.box_height / model.box_width for table in model.tables])
+        shapes = np.array([table.box[1] / table.box[0] for table in model.tables])
         for level in self.detector.score_maps(grey, *sizes):
-            yield Grid(level.scores - floors, level.x, level.y, level.size, shapes * level.size)
+            yield Grid(
+                level.scores - floors[list(level.tables)],
+                level.x,
+                level.y,
+                level.size,
+                shapes[list(level.tables)] * level.size,
+            )
 
 
 class Entrant(NamedTuple):
@@ -91,7 +98,9 @@ class Entrant(NamedTuple):
     @property
     def has_default(self) -> bool:
         """Whether it comes with a threshold of its own."""
-        return bool(self.detector.model.calibration) if self.detector else isinstance(self.finder, Cascade)
+        return (
+            has_default_thresholds(self.detector.model) if self.detector else isinstance(self.finder, Cascade)
+        )
 
 
 def open_models(models: ModelChoice | Sequence[ModelChoice]) -> list[tuple[str, Detector]]:
@@ -159,7 +168,7 @@ def train_baseline(
     counted = train(
         photos,
         labels=labels,
-        size=like.model.window,
+        size=like.model.tables[0].window,
         codes=codes,
         method="counting",
         seed=seed,

@@ -11,7 +11,7 @@ import numpy as np
 from bitspot.datasets import Dataset, load_dataset
 from bitspot.datasets.records import DEFAULT_LABEL
 from bitspot.detectors.baselines.results import Sizes
-from bitspot.detectors.levels import size_range
+from bitspot.detectors.levels import scanned_sizes, size_range
 from bitspot.detectors.model import Model
 from bitspot.ga.truth.labels import closest, kind_of, named, side_of
 from bitspot.ga.truth.matching import centre_rule
@@ -145,7 +145,7 @@ def plan_task(
     if max_size is None:
         max_size = max(large, min_size) * _SIZE_ROOM
     for model in models:
-        sizes = size_range(model, min_size, max_size)
+        sizes = scanned_sizes(model, size_range(model, min_size, max_size))
     if tolerance is None:
         tolerance = centre_rule("+".join(kinds)).tolerance
     if not 0 < tolerance <= 0.5:

@@ -68,8 +68,8 @@ def _stage(responses: np.ndarray, seed: int) -> dict[str, Figure]:
 
 def efficiencies(model: Model, kinds: np.ndarray, view: View, seed: int) -> dict[str, Any]:
     """Follow one window, centred on the object and at its scale, through the scanner's own stages."""
-    rng, reach, window = np.random.default_rng(seed), model.reach, np.array(model.window)
-    step = max(round(view.box[0] * CELL / model.box_width * ONE), ONE // 4)
+    rng, reach, window = np.random.default_rng(seed), model.reach, np.array(model.tables[0].window)
+    step = max(round(view.box[0] * CELL / model.tables[0].box[0] * ONE), ONE // 4)
     scale = step / ONE
     margin = np.maximum(np.ceil(np.array(view.box) / scale - window / 2), reach).astype(int)
     size = np.rint((window + 2 * margin) * scale).astype(int).tolist()
@@ -87,7 +87,7 @@ def efficiencies(model: Model, kinds: np.ndarray, view: View, seed: int) -> dict
             grey = np.clip(frame, 0, 255).astype(np.uint8)
             matched.append((grey * pattern).sum())
             levels.append(level_pixels(grey, step, region).copy())
-            planes.append(code_planes(levels[-1], model.planes).copy())
+            planes.append(code_planes(levels[-1], model.grey_planes).copy())
     codes = np.array(planes)
     scores = []
     for table, kind in zip(model.tables, kinds, strict=True):

@@ -72,9 +72,9 @@ def classification_images(detector: Detector) -> np.ndarray:
     model = detector.model
     noise = cv2.GaussianBlur(np.random.default_rng(0).normal(size=(_NOISE_SIDE, _NOISE_SIDE)), (0, 0), 1)
     noise = np.clip(128 + _NOISE_CONTRAST * noise / noise.std(), 0, 255).astype(np.uint8)
-    size = math.ceil(model.box_width / CELL)
+    size = math.ceil(model.tables[0].box[0] / CELL)
     level = next(detector.score_maps(noise, size, size))
-    window = [round(cells * level.size * CELL / model.box_width) for cells in model.window]
+    window = [round(cells * level.size * CELL / model.tables[0].box[0]) for cells in model.tables[0].window]
     means = []
     for scores in level.scores:
         best = np.argpartition(scores, -_NOISE_PATCHES, axis=None)[-_NOISE_PATCHES:]
@@ -90,7 +90,7 @@ def table_pictures(detector: Detector) -> Iterator[tuple[str, str, list[str]]]:
     for table, mean in zip(model.tables, classification_images(detector), strict=True):
         shades = np.rint(255 * (mean - mean.min()) / max(np.ptp(mean), 1)).astype(np.uint8)
         plane, x, y, words = table.cells.T
-        shares = np.full((len(model.planes), *model.window[::-1]), np.nan)
+        shares = np.full((len(model.planes), *model.tables[0].window[::-1]), np.nan)
         shares[plane, y, x] = np.bitwise_count(words) / 16
         colours = colormaps["viridis"].with_extremes(bad="white")(shares, bytes=True)[..., 2::-1]
-        yield table.label, image_url(shades, "png"), [image_url(each, "png") for each in colours]
+        yield model.names[table.label], image_url(shades, "png"), [image_url(each, "png") for each in colours]

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from bitspot.detectors.grouping import SUBPIXELS, Groups
+from bitspot.detectors.suppression import survivors
 from bitspot.images import MAX_PIXELS
 
 TILT_STEP = 15  # degrees; training turns its samples by about half of this
@@ -47,11 +48,11 @@ def shifted(groups: Groups, origin: tuple[int, int]) -> Groups:
 def scan_tilted(
     scan: Callable[[np.ndarray], Groups], grey: np.ndarray, angles: Sequence[float], rivals: Sequence[int]
 ) -> tuple[Groups, np.ndarray]:
-    """Return the best box for each object over all angles, and its angle. `rivals` has each table's group."""
+    """Return the best box for each object over all angles, and its angle. `rivals` has each label's group."""
     parts = [_scan_turned(scan, grey, angle) if angle and grey.size else scan(grey) for angle in angles]
     merged = Groups(*map(np.concatenate, zip(*parts, strict=True)))
     turns = np.repeat(angles, [len(part.scores) for part in parts])
-    kept = _best_of_each(merged, np.take(rivals, merged.tables), turns)
+    kept = _best_of_each(merged, np.take(rivals, merged.labels), turns)
     return _pick(merged, kept), turns[kept]
 
 
@@ -78,20 +79,13 @@ def _scan_turned(scan: Callable[[np.ndarray], Groups], grey: np.ndarray, angle: 
 
 def _best_of_each(groups: Groups, rivals: np.ndarray, turns: np.ndarray) -> np.ndarray:
     """As in grouping, a box removes the weaker rivals within half of the larger box, here at other angles."""
-    by_x = np.argsort(groups.centres[:, 0])
-    xs, halves = groups.centres[by_x, 0], groups.boxes[:, 2:] * (SUBPIXELS // 2)
-    reach = halves.max(initial=0)
-    removed, kept = np.zeros(len(xs), bool), []
-    for index in np.argsort(-groups.scores, kind="stable").tolist():
-        if not removed[index]:
-            kept.append(index)
-            centre = groups.centres[index]
-            near = by_x[slice(*np.searchsorted(xs, (centre[0] - reach, centre[0] + reach)))]
-            overlaps = (abs(groups.centres[near] - centre) < np.maximum(halves[near], halves[index])).all(
-                axis=1
-            )
-            removed[near] |= overlaps & (rivals[near] == rivals[index]) & (turns[near] != turns[index])
-    return np.array(kept, np.int64)
+    centres, halves = groups.centres, groups.boxes[:, 2:] * (SUBPIXELS // 2)
+
+    def beats(index: int, near: np.ndarray) -> np.ndarray:
+        close = (abs(centres[near] - centres[index]) < np.maximum(halves[near], halves[index])).all(axis=1)
+        return close & (rivals[near] == rivals[index]) & (turns[near] != turns[index])
+
+    return survivors(groups.scores, centres[:, 0], halves.max(initial=0), beats)
 
 
 def _pick(groups: Groups, chosen: np.ndarray) -> Groups:

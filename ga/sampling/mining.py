@@ -79,9 +79,11 @@ class Miner:
             lots = np.arange(1, len(false) + 1) ** 2 * rng.exponential(size=len(false))
             chosen = false[np.argsort(lots)[:per_view]]
             corners = (
-                np.column_stack([hits.column[chosen], hits.row[chosen]]) - model.overhang - self._frame.reach
+                np.column_stack([hits.column[chosen], hits.row[chosen]])
+                - model.tables[0].overhang
+                - self._frame.reach
             )
-            places = np.column_stack([np.array(levels)[hits.level[chosen], :2], corners])
+            places = np.column_stack([np.array([one[:2] for one in levels])[hits.level[chosen]], corners])
             return cut_patches(octaves_for(view.grey, levels), places, width, height), probe_count(levels)
 
         found: list[np.ndarray] = []
@@ -129,7 +131,7 @@ class Miner:
 
 
 def _random_windows(grey: np.ndarray, levels: tuple[Level, ...], rng: np.random.Generator) -> HitFields:
-    _, _, columns, rows = np.array(levels).T
+    columns, rows = np.array([level.grids[0] for level in levels]).T
     level = np.searchsorted(
         np.cumsum(columns * rows), rng.integers(probe_count(levels), size=_RANDOM_A_VIEW), "right"
     )

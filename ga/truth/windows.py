@@ -10,8 +10,6 @@ from bitspot.lbp.pyramid import ONE
 
 def hit_boxes(model: Model, levels: tuple[Level, ...], hits: HitFields) -> np.ndarray:
     scale = np.array([level.step / ONE for level in levels])[hits.level]
-    heights = np.array([table.box_height for table in model.tables])[hits.table]
-    x = hits.column + model.window[0] / 2 - model.overhang[0]
-    y = hits.row + model.window[1] / 2 - model.overhang[1]
-    sides = np.column_stack([np.full(len(x), model.box_width), heights]) / CELL
-    return boxes_around(np.column_stack([x, y]), sides) * scale[:, None]
+    middles = np.array([np.divide(table.window, 2) - table.overhang for table in model.tables])[hits.table]
+    sides = np.array([table.box for table in model.tables])[hits.table] / CELL
+    return boxes_around(np.column_stack([hits.column, hits.row]) + middles, sides) * scale[:, None]

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from bitspot.detectors.calibration import Calibration, Curve
+from bitspot.detectors.calibration import Calibration, Confidence, Curve
 from bitspot.detectors.modelfile import MAX_FILE_BYTES, from_bytes, load_model, shipped_names, to_bytes
+from bitspot.detectors.thresholds import has_default_thresholds
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -15,11 +16,13 @@ import bitspot
 from tests.random_models import random_model
 
 CALIBRATION = Calibration((Curve(3, (1, 50, 90), (1e-3, 1e-5, 1e-7)),))
-MODEL = random_model(np.random.default_rng(2), most_cells=40)
+MODEL = random_model(np.random.default_rng(2), most_cells=40, mixed=True)
 TABLES = (replace(MODEL.tables[0], usual_sizes=(20, 25)), *MODEL.tables[1:])
-MODEL = replace(MODEL, tables=TABLES, calibration=CALIBRATION, training={"a": [1]})
+FULL = replace(MODEL.labels[0], calibration=CALIBRATION, threshold=9, confidence=Confidence(1, -3, True))
+MODEL = replace(MODEL, tables=TABLES, labels=(FULL, *MODEL.labels[1:]), training={"a": [1]})
 GOOD = to_bytes(MODEL)
 BODY_START = 16 + int.from_bytes(GOOD[12:16], "little")
+HEADER = zlib.decompress(GOOD[16:BODY_START]).decode()
 FRAME = np.random.default_rng(0).integers(0, 256, (40, 50), np.uint8)
 
 
@@ -27,12 +30,13 @@ def sealed(content):
     return content + zlib.crc32(content).to_bytes(4, "little")
 
 
-def with_header(text, version=1):
-    return sealed(GOOD[:8] + struct.pack("<II", version, len(text)) + text.encode() + GOOD[BODY_START:-4])
+def with_header(text, version=2):
+    packed = zlib.compress(text.encode())
+    return sealed(GOOD[:8] + struct.pack("<II", version, len(packed)) + packed + GOOD[BODY_START:-4])
 
 
 def with_field(path, value):
-    header = part = json.loads(GOOD[16:BODY_START])
+    header = part = json.loads(HEADER)
     for key in path[:-1]:
         part = part[key]
     part[path[-1]] = value
@@ -54,7 +58,7 @@ def refused_or_sound(content):
         return False
     detector = pickle.loads(pickle.dumps(bitspot.Detector(model)))
     json.dumps(detector.info(), allow_nan=False)
-    detector.detect(FRAME, **({} if model.calibration else {"threshold": 0}))
+    detector.detect(FRAME, **({} if has_default_thresholds(model) else {"threshold": 0}))
     assert to_bytes(from_bytes(to_bytes(model))) == to_bytes(model)
     return True
 
@@ -99,7 +103,7 @@ def test_every_field_survives_every_odd_value():
         float("inf"),
     ]
     odd += ["", "\ud800", [], [[]], {}, [1, 2, 3]]
-    fields = list(paths(json.loads(GOOD[16:BODY_START])))
+    fields = list(paths(json.loads(HEADER)))
     loaded = [refused_or_sound(with_field(path, value)) for path in fields for value in odd]
     assert 50 < sum(loaded) < len(loaded) / 2
 
@@ -122,13 +126,16 @@ def test_edited_bytes_with_a_right_checksum_are_refused_or_sound(edits):
         (lambda: pickle.dumps({}), "not a bitspot model"),
         (lambda: GOOD[:-9], "cut short"),
         (lambda: GOOD + bytes(MAX_FILE_BYTES), "at most 8 MiB"),
-        (lambda: with_header("{}", version=2), "upgrade bitspot"),
-        (lambda: with_header(GOOD[16:BODY_START].decode(), version=0), "impossible"),
+        (lambda: with_header("{}", version=3), "upgrade bitspot"),
+        (lambda: with_header(HEADER, version=0), "impossible"),
+        (lambda: with_header(" " * MAX_FILE_BYTES + HEADER), "unpacks to over 8 MiB"),
         (lambda: with_header("[" * 100_000), "malformed"),
         (lambda: with_field(["tables"], [{}] * 100_000), "more than 32"),
         (lambda: with_field(["training"], json.loads('{"a":' * 500 + "1" + "}" * 500)), "nested too deeply"),
         (
-            lambda: with_field(["calibration", 0, "rates"], [1e-3, 1e-20, np.nextafter(1e-20, 0)]),
+            lambda: with_field(
+                ["labels", 0, "calibration", 0, "rates"], [1e-3, 1e-20, np.nextafter(1e-20, 0)]
+            ),
             "calibration",
         ),
     ],

@@ -5,14 +5,17 @@ from bitspot.detectors.levels import size_range
 from bitspot.detectors.scanner import Scanner
 
 from tests import twins
-from tests.random_models import random_frame, random_model
+from tests.random_models import random_frame, random_model, reshaped
 
 
 def assert_scan_matches_twin(model, grey, sizes, threads=1):
     scanner = Scanner(model)
     levels = scanner.levels(grey.shape, sizes)
     for level, scores in zip(levels, scanner.score_maps(grey, levels), strict=True):
-        assert np.array_equal(scores, twins.scores(model, grey, level.step, level.columns, level.rows)[0])
+        for table, own, (columns, rows) in zip(model.tables, scores, level.grids, strict=True):
+            if columns:
+                expected = twins.scores(model, table, grey, level.step, columns, rows)[0]
+                assert np.array_equal(own[:rows, :columns], expected)
     expected = twins.hits(model, grey, levels)
     hits = scanner.hits(grey, levels, hit_capacity(grey.shape), threads)
     assert list(zip(*unpack_hits(hits), strict=True)) == expected
@@ -27,7 +30,7 @@ def test_scores_hits_and_boxes_match_the_twin(first_seed):
     boxes = 0
     for seed in range(first_seed, first_seed + 6):
         rng = np.random.default_rng(seed)
-        model = random_model(rng)
+        model = random_model(rng, mixed=seed % 3 > 0)
         sizes = size_range(model, max(model.smallest_size, rng.integers(6, 20)), None)
         boxes += assert_scan_matches_twin(model, random_frame(rng), sizes, threads=1 + seed % 3)
     assert boxes > 10
@@ -37,13 +40,13 @@ def test_tiles_join_without_seams_and_overflowing_hits_keep_the_best():
     rng = np.random.default_rng(5)
     model = random_model(rng, most_cells=12)
     grey = rng.integers(0, 256, (300, 950), np.uint8)
-    size = model.box_width // 256
+    size = model.tables[0].box[0] // 256
     assert assert_scan_matches_twin(model, grey, (size, size + 1), threads=2) > 100
 
 
 def test_the_largest_window_with_scores_beyond_a_byte():
     rng = np.random.default_rng(11)
     model = random_model(rng, largest=64, most_cells=3000)
-    model = type(model)((64, 64), 64 * 256, (8, 8), 64, model.planes, model.tables)
+    model = reshaped(model, 64 * 256, window=(64, 64), overhang=(8, 8), min_size=64)
     assert max(len(table.cells) for table in model.tables) > 600
     assert_scan_matches_twin(model, rng.integers(0, 256, (70, 520), np.uint8), (64, 64))

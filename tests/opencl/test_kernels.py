@@ -16,7 +16,7 @@ from bitspot.lbp.threads import thread_map
 from bitspot.opencl.population import DeviceScorer
 
 from tests import twins
-from tests.random_models import random_frame, random_model
+from tests.random_models import random_frame, random_model, reshaped
 
 
 def assert_histograms_match_twin(runtime, cells, counts, generations=6):
@@ -76,7 +76,7 @@ def test_hits_match_the_twin(runtime):
 def test_the_largest_window_matches_the_twin(runtime):
     rng = np.random.default_rng(11)
     model = random_model(rng, largest=64, most_cells=3000)
-    model = dataclasses.replace(model, window=(64, 64), box_width=64 * 256, overhang=(8, 8), min_size=64)
+    model = reshaped(model, window=(64, 64), box_width=64 * 256, overhang=(8, 8), min_size=64)
     assert assert_hits_match_twin(runtime, model, rng.integers(0, 256, (70, 520), np.uint8), (64, 64))
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from bitspot.detectors.export.job import Job
 from bitspot.detectors.hits import hit_capacity
-from bitspot.detectors.model import CELL, STAGE, Model, Table, spread
+from bitspot.detectors.model import CELL, STAGE, Label, Model, Table, spread
 from bitspot.lbp.planes import Plane, reach
 from bitspot.lbp.pyramid import MAX_RATIO, ONE, split_step
 
@@ -63,9 +63,18 @@ class Layout:
 def lay_out(job: Job) -> Layout:
     """Planes that no cell reads are left out."""
     model, sizes = job.model, job.sizes
+    first = model.tables[0]
+    shapes = {(t.window, t.overhang, t.box[0], t.min_size) for t in model.tables}
+    if (
+        len(shapes) > 1
+        or model.colour_planes
+        or model.level_stride > 1
+        or len(model.tables) != len(model.labels)
+    ):
+        raise ValueError("the C runtime cannot run this kind of model yet")
     used = np.unique(np.concatenate([table.cells[:, 0] for table in model.tables]))
-    planes = [model.planes[index] for index in used]
-    (width, height), margin = model.window, reach(planes)
+    planes = [model.grey_planes[index] for index in used]
+    (width, height), margin = first.window, reach(planes)
     plane_bytes = height + _BLOCK_ROWS - 1
     column_bytes = len(planes) * plane_bytes
     if width * column_bytes > 1 << 16:
@@ -75,17 +84,17 @@ def lay_out(job: Job) -> Layout:
         )
     plain_rows, smooth_rows, comparisons = _line_buffers(planes)
     lines = plain_rows + smooth_rows
-    first_step, last_step = (min(size * ONE * CELL // model.box_width, _TOO_LARGE_STEP) for size in sizes)
-    run_on_bytes = (width - 1) * column_bytes + 2 * model.overhang[1]
+    first_step, last_step = (min(size * ONE * CELL // first.box[0], _TOO_LARGE_STEP) for size in sizes)
+    run_on_bytes = (width - 1) * column_bytes + 2 * first.overhang[1]
     fields = {
         "threshold": job.threshold,
         "first_step": first_step,
         "last_step": last_step,
-        "box_width": model.box_width,
+        "box_width": first.box[0],
         "window_width": width,
         "window_height": height,
-        "overhang_x": model.overhang[0],
-        "overhang_y": model.overhang[1],
+        "overhang_x": first.overhang[0],
+        "overhang_y": first.overhang[1],
         "reach": margin,
         "plain_rows": plain_rows,
         "smooth_rows": smooth_rows,
@@ -96,7 +105,10 @@ def lay_out(job: Job) -> Layout:
         "fixed_words": 2 * margin * (1 + lines) + run_on_bytes // 4 + 2,
     }
     paired = _paired_stages(model)
-    tables = [_pack(table, used, column_bytes, plane_bytes, paired) for table in model.tables]
+    tables = [
+        _pack(table, model.labels[table.label], used, column_bytes, plane_bytes, paired)
+        for table in model.tables
+    ]
     return Layout(fields, comparisons, tables)
 
 
@@ -123,7 +135,9 @@ def _paired_stages(model: Model) -> int:
     return min(max(spare // (_PAIRED_STAGE_BYTES * len(model.tables)), 2), 6)
 
 
-def _pack(table: Table, used: np.ndarray, column_bytes: int, plane_bytes: int, paired: int) -> PackedTable:
+def _pack(
+    table: Table, owner: Label, used: np.ndarray, column_bytes: int, plane_bytes: int, paired: int
+) -> PackedTable:
     plane, x, y, word = table.cells.astype(np.int64).T
     padding = (0, -len(word) % STAGE)  # cells that never vote
     offsets = np.pad(x * column_bytes + np.searchsorted(used, plane) * plane_bytes + y, padding)
@@ -136,6 +150,6 @@ def _pack(table: Table, used: np.ndarray, column_bytes: int, plane_bytes: int, p
     bounds = table.bounds.astype(np.uint16)
     # These stages count in seven bits, and no window can reach 128 in them anyway.
     bounds[:paired] = np.minimum(bounds[:paired], 128)
-    label = table.label.encode(errors="replace")
-    grouping = (table.box_height, table.rivals, table.usual_sizes or (0, 0))
+    label = owner.name.encode(errors="replace")
+    grouping = (table.box[1], owner.rivals, table.usual_sizes or (0, 0))
     return PackedTable(label, cells.astype(np.uint32), bounds, pair_votes, *grouping)

@@ -39,7 +39,11 @@ def test_a_constant_table_has_half_the_roc_area(tmp_path):
     model = planted_detector().model
     table = replace(model.tables[0], cells=model.tables[0].cells * [1, 1, 1, 0])
     blind = bitspot.Detector(
-        replace(model, tables=(replace(table, cells=table.cells.astype("u2")),), calibration=None)
+        replace(
+            model,
+            tables=(replace(table, cells=table.cells.astype("u2")),),
+            labels=(replace(model.labels[0], calibration=None),),
+        )
     )
     figures = values(bitspot.roc(blind, planted_photos(4), out=tmp_path))
     assert (figures["window_roc_area"], figures["recall@1"], figures["ap50"]) == (0.5, 0, 0)

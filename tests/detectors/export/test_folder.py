@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from bitspot.detectors.export.job import plain_name
-from bitspot.detectors.model import Model, Table
+from bitspot.detectors.model import Label, Model, Table
 from bitspot.detectors.modelfile import shipped_names
 from bitspot.lbp.planes import NAMED_PLANES
 from hypothesis import given, settings, strategies
@@ -92,8 +92,8 @@ def test_the_sketch_is_valid_cpp(detector, tmp_path):
 
 def test_the_host_example_prints_python_s_boxes_under_any_names(detector, tmp_path):
     require("gcc")
-    tables = tuple(replace(table, label=AWKWARD + table.label) for table in detector.model.tables)
-    detector = bitspot.Detector(replace(detector.model, tables=tables))
+    labels = tuple(replace(label, name=AWKWARD + label.name) for label in detector.model.labels)
+    detector = bitspot.Detector(replace(detector.model, labels=labels))
     name = bitspot.export_c(detector, tmp_path, name="8" + AWKWARD, threshold=2.5).name
     program, photo = tmp_path / "detect", tmp_path / "photo.pgm"
     example = tmp_path / "examples" / f"{name}_pgm.c"
@@ -188,8 +188,16 @@ def test_the_default_frame_holds_the_smallest_object(tmp_path):
 
 
 def test_a_model_past_the_runtime_s_limit_is_refused(tmp_path):
-    table = Table("a", np.array([(i, 0, 0, 1) for i in range(16)], np.uint16), np.zeros(2, np.uint16), 256)
-    model = Model((64, 64), 256, (0, 0), 64, (NAMED_PLANES["dark"],) * 16, (table,))
+    table = Table(
+        0,
+        (64, 64),
+        (0, 0),
+        (256, 256),
+        64,
+        np.array([(i, 0, 0, 1) for i in range(16)], np.uint16),
+        np.zeros(2, np.uint16),
+    )
+    model = Model((NAMED_PLANES["dark"],) * 16, (Label("a"),), (table,))
     with pytest.raises(ValueError, match="up to 15 planes"):
         bitspot.export_c(bitspot.Detector(model), tmp_path, threshold=0)
 

@@ -6,20 +6,19 @@ for vector in random_vectors():
         assert run_the_export(vector.name, shot.pixels, shot.format) == shot.boxes
 """
 
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-from bitspot.detectors.model import Model, Table
+from bitspot.detectors.model import Label, Model, Table
 from bitspot.detectors.modelfile import shipped_names
 from bitspot.lbp.planes import Comparison, Plane
 
 import bitspot
 from bitspot.images import list_images
-from tests.random_models import random_frame, random_model
+from tests.random_models import random_frame, random_model, reshaped
 
 PHOTOS = Path(__file__).parents[4] / "shared" / "data" / "bioid"
 FORMATS = ("grey", "yuyv", "rgb565-le", "rgb565-be")  # in the order of the C runtime's numbers
@@ -90,32 +89,38 @@ def extreme_vectors():
     suite = _Suite("extreme")
     rng = np.random.default_rng(1)
     small = random_model(rng, largest=5, most_cells=20)
-    small = replace(small, box_width=4 * 256, overhang=(3, 3))
+    small = reshaped(small, box_width=4 * 256, overhang=(3, 3))
     suite.add_model(small, min_size=1, threshold=0)  # enlarged four times: the largest row and column numbers
     for shape in ((1, 1), (2, 2), (3, 2000), (2000, 3), (4, 4), (9, 17)):
         suite.add_frame(rng.integers(0, 256, shape, np.uint8))
 
     def table(cells, bounds, label="a", box_height=1024):
-        return Table(label, np.array(cells, np.uint16), np.array(bounds, np.uint16), box_height)
+        return label, box_height, np.array(cells, np.uint16), np.array(bounds, np.uint16)
+
+    def model_of(window, box_width, overhang, min_size, planes, parts):
+        tables = [
+            Table(i, window, overhang, (box_width, p[1]), min_size, *p[2:]) for i, p in enumerate(parts)
+        ]
+        return Model(planes, tuple(Label(part[0]) for part in parts), tuple(tables))
 
     # Every window is a hit with the same score, so only the order of ties decides. No code reads a neighbour.
     flat = (Plane((Comparison(0, 0, 0, 0, 0),) * 4),)
     tables = tuple(table([(0, 1, 1, 65535)], [0], str(i), 64 + 99 * i) for i in range(32))
-    suite.add_model(Model((4, 4), 1024, (0, 0), 4, flat, tables), threshold=0)
+    suite.add_model(model_of((4, 4), 1024, (0, 0), 4, flat, tables), threshold=0)
     suite.add_frame(np.zeros((30, 41), np.uint8))
 
     # The most cells, the largest margins and boxes, and the largest frame.
     tables = (table([(0, 0, 0, 65535)] * 32760, [0] * 4095, box_height=65536),)
-    suite.add_model(Model((4, 4), 65536, (3, 3), 64, flat, tables), min_size=65535, threshold=0)
+    suite.add_model(model_of((4, 4), 65536, (3, 3), 64, flat, tables), min_size=65535, threshold=0)
     suite.add_frame(np.zeros((700, 2000), np.uint8))
 
     # A bound that no window can meet in an early stage, beside a table that has hits.
     tables = (table([(0, 0, 0, 65535)] * 304, [300] + [0] * 37), table([(0, 0, 0, 65535)] * 8, [8], "b"))
-    suite.add_model(Model((4, 4), 1024, (0, 0), 4, flat, tables), threshold=0)
+    suite.add_model(model_of((4, 4), 1024, (0, 0), 4, flat, tables), threshold=0)
     suite.add_frame(np.zeros((12, 12), np.uint8))
 
     large = random_model(np.random.default_rng(11), largest=64, most_cells=3000)
-    suite.add_model(Model((64, 64), 64 * 256, (63, 8), 64, large.planes, large.tables), threshold=0)
+    suite.add_model(reshaped(large, 64 * 256, window=(64, 64), overhang=(63, 8), min_size=64), threshold=0)
     suite.add_frame(rng.integers(0, 256, (70, 100), np.uint8))
 
     # The coarsest levels, and pixels and thresholds at their limits.
@@ -123,7 +128,7 @@ def extreme_vectors():
         Plane(tuple(Comparison(4, -4, -4, 4, t) for t in (0, 127, 128, 254)), s) for s in (False, True)
     )
     cells = rng.integers(0, (2, 4, 4, 65536), (16, 4))
-    model = Model((4, 4), 1024, (3, 3), 4, steep, (table(cells, [3, 9]),))
+    model = model_of((4, 4), 1024, (3, 3), 4, steep, (table(cells, [3, 9]),))
     suite.add_model(model, threshold=0)
     suite.add_frame(rng.choice(np.array([0, 1, 127, 128, 129, 254, 255], np.uint8), (40, 40)))
     suite.add_model(model, min_size=300, threshold=0)
