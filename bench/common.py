@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 import bitspot
 
 SIZES = {"eye": (20, 90), "face": (24, 1000)}
@@ -31,6 +33,20 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
     for row in rows:
         print(f"| {' | '.join(map(str, row))} |", flush=True)
+
+
+def best_times(
+    rivals: Sequence[Callable[[Any], object]], inputs: Sequence[Any], rounds: int = 3
+) -> list[float]:
+    """Return each rival's mean over the inputs of its best time. They take turns, so noise hits all alike."""
+    best = np.full((len(rivals), len(inputs)), np.inf)
+    for _ in range(rounds):
+        for rival, times in zip(rivals, best, strict=True):
+            for index, given in enumerate(inputs):
+                started = time.perf_counter()
+                rival(given)
+                times[index] = min(times[index], time.perf_counter() - started)
+    return best.mean(axis=1).tolist()
 
 
 def kind_of(name: str) -> str:

@@ -2,8 +2,7 @@
 
 import statistics
 import tempfile
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -21,7 +20,7 @@ from bitspot.lbp.buffers import padded
 from bitspot.lbp.jit import kernel
 
 import bitspot
-from bench.common import SIZES, kind_of, print_table, run, run_parts
+from bench.common import SIZES, best_times, kind_of, print_table, run, run_parts
 from bench.fitness import time_fitness
 from bitspot.images import list_images, write_image
 
@@ -40,18 +39,9 @@ def photo_frames(data: Path, count: int = 12) -> list[np.ndarray]:
     return [cv2.resize(grey, (640, 480)) for grey in chosen]
 
 
-def best_times(
-    rivals: Sequence[Callable[[Any], object]], inputs: Sequence[Any], rounds: int = 3
-) -> list[float]:
-    """Return each rival's mean over the inputs of its best time. They take turns, so noise hits all alike."""
-    best = np.full((len(rivals), len(inputs)), np.inf)
-    for _ in range(rounds):
-        for rival, times in zip(rivals, best, strict=True):
-            for index, given in enumerate(inputs):
-                started = time.perf_counter()
-                rival(given)
-                times[index] = min(times[index], time.perf_counter() - started)
-    return best.mean(axis=1).tolist()
+def small_frames(frames: list[np.ndarray]) -> list[np.ndarray]:
+    """96×96, from the middle."""
+    return [np.ascontiguousarray(frame[200:296, 250:346]) for frame in frames]
 
 
 def scan_with(name: str, **options: Any) -> Callable[[np.ndarray], object]:
@@ -94,7 +84,7 @@ def tiled(frames: list[np.ndarray], width: int, height: int) -> np.ndarray:
 def inputs(data: Path) -> None:
     frames, rng = photo_frames(data), np.random.default_rng(0)
     cases = {
-        "96×96": [np.ascontiguousarray(frame[200:296, 250:346]) for frame in frames],
+        "96×96": small_frames(frames),
         "320×240": [np.ascontiguousarray(frame[120:360, 160:480]) for frame in frames],
         "640×480": frames,
         "640×480, colour": [cv2.cvtColor(frame, cv2.COLOR_GRAY2BGR) for frame in frames],

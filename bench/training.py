@@ -12,8 +12,8 @@ from bitspot.detectors.baselines.cascade import haar, one_opencv_thread
 from bitspot.lbp.threads import thread_count
 
 import bitspot
-from bench.common import EYES, TEST_SETS, face_photos, figures_of, print_table, run, run_parts
-from bench.speed import best_times, photo_frames
+from bench.common import EYES, TEST_SETS, best_times, face_photos, figures_of, print_table, run, run_parts
+from bench.speed import photo_frames
 
 BLOOD = "formats/voc-blood-cells"
 
