@@ -1,66 +1,77 @@
 """Image files and arrays, as 8-bit pixels the right way up."""
 
 import os
-import struct
-from collections.abc import Iterator
-from importlib import import_module
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import cv2
 import numpy as np
 
-MAX_PIXELS = 200_000_000
-MAX_SIDE = 65_535
+from bitspot.depth import Depth
+from bitspot.detectors.files import write_atomically
+from bitspot.headers import EXIF_TURNS as EXIF_TURNS
+from bitspot.headers import MAX_PIXELS as MAX_PIXELS
+from bitspot.headers import Header as Header
+from bitspot.headers import check_size, decoding, headers, open_with_pillow
+
 MAX_FOLDER_FILES = 2_000_000
+MAX_FILE_BYTES = 2**31 - 1  # OpenCV's limit
 IMAGE_SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".pgm", ".ppm", ".pbm", ".pnm"}
-    | {".tif", ".tiff", ".webp", ".gif", ".avif", ".jp2"}
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".bmp", ".pgm", ".ppm", ".pbm", ".pnm"}
+    | {".tif", ".tiff", ".webp", ".gif", ".avif", ".jp2", ".j2k", ".heic", ".heif", ".hif"}
 )
-
-# Pillow reads headers and OpenCV decodes. Its plugins are called directly, because `Image.open`
-# enforces a lower pixel limit that can only be lifted for the whole process.
-_PLUGINS = ("Jpeg", "Png", "Ppm", "Bmp", "Tiff", "WebP", "Gif", "Jpeg2K", "Avif")
-_EXIF_ORIENTATION = 0x0112
-# What to do with the stored pixels, in this order: transpose, mirror left to right, mirror top to bottom.
-EXIF_TURNS = {
-    1: (False, False, False),
-    2: (False, True, False),
-    3: (False, True, True),
-    4: (False, False, True),
-    5: (True, False, False),
-    6: (True, True, False),
-    7: (True, True, True),
-    8: (True, False, True),
-}
+_PIXELS_AT_ONCE = 1 << 26  # of a TIFF's pages: OpenCV walks the file from its start for each batch
+_USUAL_DELAY = 100  # ms; browsers show an animation's frame for this long if it states 10 or less
 
 
-class Header(NamedTuple):
-    width: int  # of the upright image
-    height: int
-    orientation: int  # a key of EXIF_TURNS
-    format: str
-    transparent: bool
+class Frame(NamedTuple):
+    """One picture of a video, an animation or a file with pages."""
+
+    pixels: np.ndarray  # (height, width) grey or (height, width, 3) BGR, uint8
+    number: int  # from 0
+    time: float | None  # seconds since the first frame; None for a page
 
 
 def read_header(path: str | Path) -> Header:
     """The size and orientation of an image file, without decoding it. Refuses one past the limits."""
     with open(path, "rb") as file:
-        return _header(file, path)
+        return next(headers(file, path))
 
 
 def read_grey(path: str | Path) -> np.ndarray:
-    """An image file as (height, width) uint8, turned as its EXIF tag says."""
-    return _read(path, cv2.IMREAD_GRAYSCALE)
+    """An image file's first picture as (height, width) uint8, turned as its EXIF tag says."""
+    return read_pixels(path, colour=False)
 
 
 def read_colour(path: str | Path) -> np.ndarray:
     """An image file as (height, width, 3) BGR uint8, with the geometry of `read_grey`."""
-    return _read(path, cv2.IMREAD_COLOR)
+    return to_colour(read_pixels(path, colour=True))
+
+
+def read_pixels(path: str | Path, colour: bool) -> np.ndarray:
+    """As `read_grey`, or with `colour` as `read_colour`, except that a grey file stays (height, width)."""
+    with open(path, "rb") as file:
+        return next(_frames(file, path, [next(headers(file, path))], colour)).pixels
+
+
+def read_pages(path: str | Path, colour: bool) -> Iterator[Frame]:
+    """Every page or frame of an image file. A file that breaks off gives those before, then an error."""
+    with open(path, "rb") as file:
+        pages, failure = [], None
+        try:
+            for header in headers(file, path):
+                pages.append(header)
+        except ValueError as error:
+            failure = error
+        if pages:
+            yield from _frames(file, path, pages, colour)
+        if failure:
+            raise failure
 
 
 def write_image(path: str | Path, array: np.ndarray) -> None:
-    """Save grey or BGR pixels in the format that the file name's ending names."""
+    """Save grey or BGR pixels, whole or not at all, in the format that the file name's ending names."""
     path = Path(path)
     try:
         done, data = cv2.imencode(path.suffix, array)
@@ -68,11 +79,11 @@ def write_image(path: str | Path, array: np.ndarray) -> None:
         done = False
     if not done:
         raise ValueError(f"{path}: cannot write this image as '{path.suffix}'; use .png")
-    path.write_bytes(data.tobytes())
+    write_atomically(path, data.tobytes())
 
 
-def to_grey(array: np.ndarray) -> np.ndarray:
-    """Grey, BGR or BGRA pixels as (height, width) uint8. A 2-D uint8 array is returned as it is."""
+def to_pixels(array: np.ndarray) -> np.ndarray:
+    """Check an image, and return it as uint8: (height, width), or (height, width, 3 or 4) in BGR order."""
     if array is None:
         raise ValueError("the image is None, which is what OpenCV returns for a file or frame it cannot read")
     if not isinstance(array, np.ndarray):
@@ -85,13 +96,35 @@ def to_grey(array: np.ndarray) -> np.ndarray:
         raise ValueError(
             f"an image must have the shape (height, width) or (height, width, 1, 3 or 4); got {array.shape}"
         )
-    _check_size(array.shape[1], array.shape[0], "the image")
+    check_size(array.shape[1], array.shape[0], "the image")
     if array.size == 0:
         return np.empty(array.shape[:2], np.uint8)
-    if array.dtype != np.uint8:
-        array = _to_8_bits(array if array.ndim == 2 else array[..., :3])
     # Alpha is not used: screen grabbers and cameras fill the fourth byte with anything.
+    return array if array.dtype == np.uint8 else Depth()(array if array.ndim == 2 else array[..., :3])
+
+
+def to_grey(array: np.ndarray) -> np.ndarray:
+    """Grey, BGR or BGRA pixels as (height, width) uint8. A 2-D uint8 array is returned as it is."""
+    array = to_pixels(array)
     return array if array.ndim == 2 else cv2.cvtColor(array, cv2.COLOR_BGR2GRAY)
+
+
+def to_colour(array: np.ndarray) -> np.ndarray:
+    """Grey, BGR or BGRA pixels as (height, width, 3) BGR uint8. Such an array is returned as it is."""
+    array = to_pixels(array)
+    if array.size == 0:
+        return np.empty((*array.shape, 3), np.uint8)
+    if array.ndim == 2:
+        return cv2.cvtColor(array, cv2.COLOR_GRAY2BGR)
+    return array if array.shape[2] == 3 else cv2.cvtColor(array, cv2.COLOR_BGRA2BGR)
+
+
+def turned(pixels: np.ndarray, turn: tuple[bool, bool, bool]) -> np.ndarray:
+    """Apply one of `EXIF_TURNS`."""
+    transpose, across, down = turn
+    if transpose:
+        pixels = cv2.transpose(pixels)
+    return cv2.flip(pixels, -1 if across and down else int(across)) if across or down else pixels
 
 
 def list_images(folder: str | Path) -> list[Path]:
@@ -121,121 +154,95 @@ def list_files(folder: str | Path) -> list[str]:
     return sorted(files, key=lambda path: path.split(os.sep))
 
 
-def _check_size(width: int, height: int, what: str | Path) -> None:
-    if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
-        raise ValueError(
-            f"{what}: {width}×{height} pixels is past the limit of "
-            f"{MAX_PIXELS // 10**6} megapixels and {MAX_SIDE:,} a side"
-        )
+def _frames(file: BinaryIO, path: str | Path, pages: Sequence[Header], colour: bool) -> Iterator[Frame]:
+    header, depth = pages[0], Depth()
+    if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
+        raise ValueError(f"{path} is past the limit of 2 GiB for an image file")
+    file.seek(0)
+    # OpenCV turns a TIFF whatever it is told.
+    turn = EXIF_TURNS[1 if header.format == "TIFF" else header.orientation]
+    with decoding(path):
+        for number, (stored, time) in enumerate(_stored(file, pages, colour)):
+            pixels = _on_white(stored, depth)
+            yield Frame(turned(pixels if colour else to_grey(pixels), turn), number, time)
 
 
-def _pillow_readers() -> Iterator[Any]:
-    for name in _PLUGINS:
-        plugin = import_module(f"PIL.{name}ImagePlugin")
-        yield getattr(plugin, f"{name}ImageFile")
+def _stored(file: BinaryIO, pages: Sequence[Header], colour: bool) -> Iterator[tuple[np.ndarray, Any]]:
+    """Each picture as grey, BGR or BGRA of any depth, and its time or None."""
+    header = pages[0]
+    if header.animated or header.format in ("GIF", "AVIF"):  # not every OpenCV has these two
+        yield from _from_pillow(file)
+    elif header.format == "HEIF":
+        import pillow_heif
 
-
-def _header(file: BinaryIO, path: str | Path) -> Header:
-    image = None
-    for reader in _pillow_readers():
-        file.seek(0)
-        try:
-            image = reader(file)
-            break
-        except SyntaxError:  # Pillow's way to say "not my format"
-            continue
-        except Exception as error:
-            raise ValueError(f"{path}: damaged image ({error})") from error
-    if image is None:
-        raise ValueError(f"{path}: not an image, or a damaged one")
-    width, height = image.size
-    _check_size(width, height, path)
-    orientation = _orientation(image)
-    if EXIF_TURNS[orientation][0] and image.format != "TIFF":  # Pillow has already swapped a TIFF's sides
-        width, height = height, width
-    return Header(width, height, orientation, image.format, image.has_transparency_data)
-
-
-def _orientation(image: Any) -> int:
-    if image.format == "TIFF":
-        tags = image.tag_v2
-    elif "exif" in image.info:
-        tags = import_module("PIL.Image").Exif()
+        pictures = pillow_heif.open_heif(file, convert_hdr_to_8bit=False, bgr_mode=True)
+        yield from ((np.array(pictures[page.page]), None) for page in pages)
+    elif header.format == "TIFF":
+        yield from ((pixels, None) for pixels in _from_tiff(np.frombuffer(file.read(), np.uint8), pages))
     else:
-        return 1
-    try:
-        if image.format != "TIFF":
-            tags.load(image.info["exif"])
-        value = tags.get(_EXIF_ORIENTATION)
-    except (SyntaxError, ValueError, TypeError, struct.error):  # viewers also show such a file as stored
-        return 1
-    return value if isinstance(value, int) and value in EXIF_TURNS else 1
+        yield _from_opencv(np.frombuffer(file.read(), np.uint8), header, colour), None
 
 
-def _read(path: str | Path, mode: int) -> np.ndarray:
-    with open(path, "rb") as file:
-        header = _header(file, path)
-        file.seek(0)
-        data = np.frombuffer(file.read(), np.uint8)
-    try:
-        pixels = _decode(data, header, mode)
-    except (cv2.error, ValueError) as error:
-        raise ValueError(f"{path}: {getattr(error, 'err', error)}") from error
-    if header.format != "TIFF":  # OpenCV turns a TIFF whatever it is told
-        transpose, across, down = EXIF_TURNS[header.orientation]
-        if transpose:
-            pixels = cv2.transpose(pixels)
-        if across or down:
-            pixels = cv2.flip(pixels, -1 if across and down else int(across))
-    return pixels
+def _from_pillow(file: BinaryIO) -> Iterator[tuple[np.ndarray, float]]:
+    from PIL import ImageSequence
+
+    time = 0
+    for frame in ImageSequence.Iterator(open_with_pillow(file)):
+        check_size(frame.width, frame.height, "a frame")
+        if frame.mode in ("L", "I;16") and not frame.has_transparency_data:
+            yield np.array(frame), time / 1000
+        else:
+            yield cv2.cvtColor(np.asarray(frame.convert("RGBA")), cv2.COLOR_RGBA2BGRA), time / 1000
+        delay = frame.info.get("duration", 0)
+        time += delay if delay > 10 else _USUAL_DELAY
 
 
-def _decode(data: np.ndarray, header: Header, mode: int) -> np.ndarray:
+def _from_tiff(data: np.ndarray, pages: Sequence[Header]) -> Iterator[np.ndarray]:
+    at_once = max(1, _PIXELS_AT_ONCE // max(1, *(page.width * page.height for page in pages)))
+    wanted, batch = {page.page for page in pages}, dict[int, np.ndarray]()
+    for first in (page.page for page in pages):
+        if first not in batch:
+            end = next(
+                end
+                for end in range(first, first + at_once + 1)
+                if end not in wanted or end == first + at_once
+            )
+            batch = dict(
+                enumerate(cv2.imdecodemulti(data, cv2.IMREAD_UNCHANGED, None, (first, end))[1], first)
+            )
+        if first not in batch:
+            raise ValueError(f"page {first} is truncated, or of a kind that OpenCV cannot decode")
+        yield batch.pop(first)
+
+
+def _from_opencv(data: np.ndarray, header: Header, colour: bool) -> np.ndarray:
     def decode(flags: int) -> np.ndarray:
         pixels = cv2.imdecode(data, flags)
         if pixels is None:
-            raise ValueError(f"cannot decode this {header.format} image: it is truncated or damaged")
+            raise ValueError(f"this {header.format} file is truncated, or cannot be decoded")
         return pixels
 
     png_bit_depth = data[24] if header.format == "PNG" else None
     plain = header.format == "JPEG" or (png_bit_depth is not None and png_bit_depth <= 8)
-    if plain and not header.transparent:
-        return decode(mode | cv2.IMREAD_IGNORE_ORIENTATION)
-    pixels = decode(cv2.IMREAD_UNCHANGED)
-    if pixels.ndim == 3 and pixels.shape[2] in (2, 4):
-        pixels, alpha = pixels[..., :-1], pixels[..., -1:]
-        if alpha.min() != alpha.max():
-            # Show what a viewer shows: the colour under a transparent pixel is arbitrary.
-            opacity = _to_8_bits(alpha).astype(np.uint16)
-            pixels = (255 - ((255 - _to_8_bits(pixels)) * opacity + 127) // 255).astype(np.uint8)
-        elif plain:
-            return decode(mode | cv2.IMREAD_IGNORE_ORIENTATION)
-    pixels = np.ascontiguousarray(_to_8_bits(pixels))
-    if mode == cv2.IMREAD_GRAYSCALE:
-        return to_grey(pixels)
-    return pixels if pixels.shape[2:] == (3,) else cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR)
+    if not plain or header.transparent:
+        pixels = decode(cv2.IMREAD_UNCHANGED)
+        if not plain or _has_transparency(pixels):
+            return pixels
+    # The decoder's own grey is the cheapest: a JPEG's colour is not even unpacked.
+    return decode((cv2.IMREAD_ANYCOLOR if colour else cv2.IMREAD_GRAYSCALE) | cv2.IMREAD_IGNORE_ORIENTATION)
 
 
-def _to_8_bits(array: np.ndarray) -> np.ndarray:
-    """Scale to 0–255, from the range that the values show they were recorded in."""
-    if array.dtype == np.uint8:
-        return array
-    if array.dtype.kind == "b":
-        return array * np.uint8(255)
-    if array.dtype.kind not in "uif":
-        raise ValueError(f"pixels must be integers or floats; got {array.dtype}")
-    low, high = float(array.min()), float(array.max())
-    if not np.isfinite([low, high]).all():
-        raise ValueError("the image holds NaN or infinite pixels")
-    floats = array.dtype.kind == "f"
-    # Resizing or sharpening a float image overshoots its range a little.
-    full = 1 if high <= 1.5 else 255
-    if floats and low >= -0.25 * min(full, max(high, 0)) and high <= 1.5 * full:
-        return np.rint(np.clip(array.astype(np.float32) * (255 / full), 0, 255)).astype(np.uint8)
-    if low < 0 or high > 65_535:
-        raise ValueError(
-            f"pixels from {low:g} to {high:g} are in no known range; scale them to 0–255, or to 0–1 as floats"
-        )
-    # Sensors fill 10, 12, 14 or 16 bits.
-    bits = next(bits for bits in (8, 10, 12, 14, 16) if high < 1 << bits)
-    return (array.astype(np.uint16, copy=False) >> (bits - 8)).astype(np.uint8)
+def _has_transparency(pixels: np.ndarray) -> bool:
+    return pixels.shape[2:] in ((2,), (4,)) and pixels[..., -1].min() != pixels[..., -1].max()
+
+
+def _on_white(stored: np.ndarray, depth: Depth) -> np.ndarray:
+    """Grey or BGR in 8 bits, as a viewer shows it: the colour under a transparent pixel is arbitrary."""
+    if stored.shape[2:] not in ((2,), (4,)):
+        return depth(stored)
+    pixels = depth(stored[..., :-1])
+    if _has_transparency(stored):
+        full = 1 if stored.dtype.kind == "f" else np.iinfo(stored.dtype).max
+        opacity = np.clip(stored[..., -1:] / np.float32(full), 0, 1)
+        pixels = 255 - np.rint((255 - pixels) * opacity).astype(np.uint8)
+    return np.ascontiguousarray(pixels if pixels.shape[2] == 3 else pixels[..., 0])
