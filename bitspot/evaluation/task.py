@@ -135,7 +135,7 @@ def plan_task(
 ) -> Task:
     """The first model's labels say what to look for, unless `labels` names some of the data's."""
     asked = [labels] if isinstance(labels, str) else list(labels or ())
-    kinds, chosen = _choose_labels(dataset.labels, models[0].labels, asked)
+    kinds, chosen = _choose_labels(dataset.labels, models[0].names, asked)
     widths = [b.width for photo in dataset.photos for b in photo.boxes if not b.ignore and b.label in chosen]
     small, large = np.percentile(widths, [1, 99])
     smallest = max(model.smallest_size for model in models)
