@@ -12,8 +12,9 @@ from bitspot.detectors.levels import size_range
 from bitspot.detectors.model import CELL, Model
 from bitspot.detectors.modelfile import VERSION, load_model, save_model
 from bitspot.detectors.scanner import Scanner
-from bitspot.detectors.thresholds import confidences, has_default_thresholds, label_thresholds
-from bitspot.images import read_grey, to_grey
+from bitspot.detectors.thresholds import confidences, has_default_thresholds, label_thresholds, lowest_scores
+from bitspot.images import read_grey, to_grey, to_pixels
+from bitspot.lbp.picture import Pixels
 from bitspot.lbp.planes import NAMED_PLANES, AnyPlane, ColourPlane
 from bitspot.lbp.pyramid import ONE
 from bitspot.lbp.threads import thread_count
@@ -92,7 +93,7 @@ class Detector:
 
     def detect(
         self,
-        image: np.ndarray,
+        image: np.ndarray | Pixels,
         min_size: float | None = None,
         max_size: float | None = None,
         false_alarms: float | None = None,
@@ -110,38 +111,38 @@ class Detector:
         `region` (x, y, width, height) scans only that part. `tilt` also finds objects that lean by up to
         that many degrees either way.
         """
-        sizes, angles = size_range(self.model, min_size, max_size), views.tilt_angles(tilt)
-        # Each angle is another chance of a false box.
-        lowest = np.array(label_thresholds(self.model, sizes, false_alarms, threshold, False, len(angles)))
-        grey, workers = to_grey(image), thread_count(threads)
+        model, scanner, workers = self.model, self._scanner, thread_count(threads)
+        sizes, angles = size_range(model, min_size, max_size), views.tilt_angles(tilt) if tilt else (0,)
 
-        def scan(view: np.ndarray) -> Groups:
-            groups = self._scanner.detect(view, sizes, workers)
-            kept = groups.scores >= lowest[groups.labels]
-            return Groups(*(field[kept] for field in groups))
+        def scan(view: np.ndarray | Pixels) -> Groups:
+            picture = scanner.picture(view)
+            # Each angle is another chance of a false box.
+            lowest = lowest_scores(model, sizes, false_alarms, threshold, not picture.coloured, len(angles))
+            return scanner.detect(picture, sizes, workers, lowest)
 
+        pixels = _checked(image)
         if region is not None:
-            grey, origin = views.crop(grey, region)
+            pixels, origin = views.crop(pixels, region)
         if tilt:
-            groups, turns = views.scan_tilted(
-                scan, grey, angles, [label.rivals for label in self.model.labels]
-            )
+            if isinstance(pixels, np.ndarray) and not model.colour_planes:
+                pixels = to_grey(pixels)
+            groups, turns = views.scan_tilted(scan, pixels, angles, [label.rivals for label in model.labels])
         else:
-            groups = scan(grey)
+            groups = scan(pixels)
             turns = np.zeros(len(groups.scores))
         if region is not None:
             groups = views.shifted(groups, origin)
-        labels = [self.model.labels[label].name for label in groups.labels.tolist()]
-        sureness = confidences(self.model, groups.labels, groups.scores)
+        labels = [model.labels[label].name for label in groups.labels.tolist()]
+        sureness = confidences(model, groups.labels, groups.scores)
         return Detections(groups.boxes, groups.scores, labels, groups.centres / SUBPIXELS, turns, sureness)
 
     def score_maps(
-        self, image: np.ndarray, min_size: float | None = None, max_size: float | None = None
+        self, image: np.ndarray | Pixels, min_size: float | None = None, max_size: float | None = None
     ) -> Iterator[ScoreMap]:
         """Yield the dense scores at each scale, finest first, with no early exit and no grouping."""
-        model, grey = self.model, to_grey(image)
-        levels = self._scanner.levels(grey.shape, size_range(model, min_size, max_size))
-        for level, scores in zip(levels, self._scanner.score_maps(grey, levels), strict=True):
+        model, picture = self.model, self._scanner.picture(_checked(image))
+        levels = self._scanner.levels(picture.shape, size_range(model, min_size, max_size))
+        for level, scores in zip(levels, self._scanner.score_maps(picture, levels), strict=True):
             scale, alike = level.step / ONE, dict[tuple[Any, ...], list[int]]()
             for index, (table, grid) in enumerate(zip(model.tables, level.grids, strict=True)):
                 if grid.columns:
@@ -155,21 +156,22 @@ class Detector:
                 yield ScoreMap(own, box_width / CELL * scale, x, y, tuple(tables), scale)
 
     def heatmap(
-        self, image: np.ndarray, min_size: float | None = None, max_size: float | None = None
+        self, image: np.ndarray | Pixels, min_size: float | None = None, max_size: float | None = None
     ) -> np.ndarray:
         """Return (height, width) float32: the best window centred near each pixel, of any label or scale.
 
         Values are votes above the lowest score of a hit, so most are negative.
         """
-        grey = to_grey(image)
+        pixels = _checked(image)
+        shape = views.shape_of(pixels)
         floors = np.array([table.floor for table in self.model.tables], np.int16)[:, None, None]
-        heat = np.full(grey.shape, -floors.max(), np.int16)
-        for number, level in enumerate(self.score_maps(grey, min_size, max_size)):
+        heat = np.full(shape, -floors.max(), np.int16)
+        for number, level in enumerate(self.score_maps(pixels, min_size, max_size)):
             # Only the finest level stretches its outermost windows to the edge; coarse ones would streak.
             reach = level.cell / 2 if number else np.inf
             (down, rows), (across, columns) = (
                 _nearest(centres, reach, side)
-                for centres, side in zip((level.y, level.x), grey.shape, strict=True)
+                for centres, side in zip((level.y, level.x), shape, strict=True)
             )
             margins = (level.scores.view(np.int16) - floors[list(level.tables)]).max(axis=0)
             covered = heat[down, across]
@@ -207,6 +209,17 @@ class Detector:
 
     def save(self, path: str | Path) -> None:
         save_model(self.model, path)
+
+
+def _checked(image: np.ndarray | Pixels) -> np.ndarray | Pixels:
+    if not isinstance(image, Pixels):
+        return to_pixels(image)
+    if image.colour is None:
+        return to_grey(image.grey)
+    pair = Pixels(to_grey(image.grey), to_pixels(image.colour))
+    if len({part.shape[:2] for part in pair if part is not None}) > 1:
+        raise ValueError("a frame's grey and colour pixels must have the same width and height")
+    return pair
 
 
 def _plane_name(plane: AnyPlane) -> str:

@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from itertools import pairwise
 
 import numpy as np
+from bitspot.lbp.jit import kernel
 
 REFERENCE_FRAME = (480, 640)  # height, width
 DEFAULT_FALSE_ALARMS = 0.1
 SCORES = np.unique(np.geomspace(1, 1 << 40, 4000).astype(np.int64))  # from which thresholds are chosen
+CONFIDENCE = np.dtype([("slope", float), ("offset", float), ("logarithmic", float)])
 
 
 @dataclass(frozen=True)
@@ -94,5 +96,15 @@ class Confidence:
             raise ValueError("the confidence is out of range")
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
-        values = np.log(np.maximum(scores, 1)) if self.logarithmic else scores
-        return 0.5 + 0.5 * np.tanh((self.slope * values + self.offset) / 2)
+        result, labels = np.empty(len(scores)), np.zeros(len(scores), np.int64)
+        logistic(np.array([astuple(self)], CONFIDENCE), labels, scores, result)
+        return result
+
+
+@kernel
+def logistic(records: np.ndarray, labels: np.ndarray, scores: np.ndarray, result: np.ndarray) -> None:
+    """Write each score's confidence. `records` has a CONFIDENCE for each label."""
+    for i in range(len(scores)):
+        own = records[labels[i]]
+        value = math.log(max(scores[i], 1)) if own["logarithmic"] else scores[i]
+        result[i] = 1 / (1 + math.exp(-own["slope"] * value - own["offset"]))

@@ -1,14 +1,15 @@
 """Merge hits into boxes, in integers.
 
 1. From the best hit down, each unclaimed hit seeds a group. It claims its table's unclaimed hits that are
-   within NEAR_LEVELS levels and a quarter of its box. A hit weighs (margin + 1)², so that a sharp peak
+   within NEAR_LEVELS steps of 1.1 and a quarter of its box. A hit weighs (margin + 1)², so that a sharp peak
    beats a broad, low one, and less if its size is unusual for its table. The group's score is the sum of
    the weights, and its box is their weighted mean.
 2. From the best group down, each surviving group removes the rival groups whose seeds lie within half of the
-   larger box from its own seed.
+   larger box from its own seed. A model with a second look takes the best groups of step 1 as its candidates.
 """
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from bitspot.detectors.hits import (
@@ -20,17 +21,25 @@ from bitspot.detectors.hits import (
     POSITION_MASK,
     ROW_SHIFT,
     TABLE_MASK,
-    unpack_hits,
 )
-from bitspot.detectors.levels import MAX_SIDE, Level
+from bitspot.detectors.levels import Level, ladder_of
 from bitspot.detectors.model import Model
+from bitspot.detectors.program import table_records
 from bitspot.lbp.jit import kernel
 
 SUBPIXELS = 16  # positions and sizes are in 1/16 px until the end
 NEAR_LEVELS = 3
 _MAX_STRENGTH = 127  # keeps a group's score within 31 bits on a microcontroller
 _LEAST_SHARE = 32  # of 256, so that a clear object is found at any size
-_X, _Y, _WIDTH, _HEIGHT, _WEIGHT, _TABLE, _LEVEL, _TAKEN = range(8)
+_RANK_BITS = 27  # a group's sorting key is its negated score, and then its seed's rank among the hits
+_RANK_MASK = (1 << _RANK_BITS) - 1
+_FREE, _CLAIMED, _SEED, _KEPT, _REMOVED = range(5)
+
+_BOX = ("x", "y", "width", "height")  # x and y are the centre
+# A hit as a box. A seed also has its group's mean box.
+_WINDOW = np.dtype(
+    [(name, np.int32) for name in (*_BOX, "weight", "table", "level", "state", *(f"mean_{n}" for n in _BOX))]
+)
 
 
 class Groups(NamedTuple):
@@ -43,36 +52,66 @@ class Groups(NamedTuple):
     labels: np.ndarray  # indices into the model's labels
 
 
-def group_hits(model: Model, levels: tuple[Level, ...], hits: np.ndarray) -> Groups:
+class Candidates(NamedTuple):
+    """The groups of step 1, best first; of equal scores, the one with the better seed."""
+
+    boxes: np.ndarray  # (n, 4) centre x, centre y, width, height in 1/SUBPIXELS px
+    scores: np.ndarray
+    tables: np.ndarray
+
+
+class _Grid(NamedTuple):
+    """Square buckets over the hits' centres, about one per hit. Windows are stored bucket by bucket."""
+
+    left: int
+    top: int
+    shift: int  # a bucket's side is 1 << shift
+    columns: int
+    rows: int
+
+
+def group_hits(model: Model, levels: Sequence[Level], hits: np.ndarray) -> Groups:
     """Group hits that are sorted best first."""
-    steps = np.array([level.step for level in levels], np.int64)
-    tables = np.array(
-        [
-            (
-                *t.box,
-                model.labels[t.label].rivals,
-                *(t.usual_sizes or (0, MAX_SIDE)),
-                t.window[0] - 2 * t.overhang[0],
-                t.window[1] - 2 * t.overhang[1],
-                t.label,
-            )
-            for t in model.tables
-        ],
-        np.int64,
+    return best_groups(model, ladder_of(levels), hits, np.zeros(len(model.labels), np.int64))
+
+
+def best_groups(model: Model, ladder: np.ndarray, hits: np.ndarray, lowest: np.ndarray) -> Groups:
+    """Group hits that are sorted best first, and keep those that reach their label's `lowest` score."""
+    tables, windows, places, keys, grid = _gathered(model, ladder, hits, lowest)
+    boxes, centres, rest = (
+        np.empty((len(keys), 4), np.int64),
+        np.empty((len(keys), 2), np.int64),
+        np.empty((3, len(keys)), np.int64),
     )
-    # Tables centre their windows differently, so places are sorted by centre, in half cells.
-    fields = unpack_hits(hits)
-    x, y = 2 * fields.column + tables[fields.table, 5], 2 * fields.row + tables[fields.table, 6]
-    by_place = np.argsort((fields.level << 42) + (y + 64 << 21) + x + 64)
-    windows, groups = np.zeros((2, len(hits), 8), np.int64)
-    ranks, level_starts = np.empty_like(by_place), np.zeros(len(levels) + 1, np.int64)
-    _locate(hits, by_place, steps, tables, windows, ranks, level_starts)
-    seeds = np.empty_like(ranks)
-    seeds = seeds[: _gather(windows, ranks, level_starts, NEAR_LEVELS // model.level_stride, groups, seeds)]
-    seeds = seeds[np.argsort(-groups[seeds, _WEIGHT], kind="stable")]
-    kept = np.empty((len(seeds), 8), np.int64)
-    kept = kept[: _suppress(windows, seeds, level_starts, steps, tables, groups, kept)]
-    return Groups(kept[:, :4], kept[:, 4:6], kept[:, 6], kept[:, 7], tables[kept[:, 7], 7])
+    count = _suppress(tables, windows, places, keys, grid, lowest, boxes, centres, rest)
+    return Groups(boxes[:count], centres[:count], rest[0, :count], rest[1, :count], rest[2, :count])
+
+
+def best_candidates(model: Model, ladder: np.ndarray, hits: np.ndarray, most: int) -> Candidates:
+    """Gather hits that are sorted best first, and keep the best `most` groups."""
+    _, windows, places, keys, _ = _gathered(model, ladder, hits, _ANY_SCORE)
+    count = min(most, len(keys))
+    found = Candidates(np.empty((count, 4), np.int64), np.empty(count, np.int64), np.empty(count, np.int64))
+    _list_groups(windows, places, keys, *found)
+    return found
+
+
+_ANY_SCORE = np.zeros(1, np.int64)
+
+
+def _gathered(model: Model, ladder: np.ndarray, hits: np.ndarray, lowest: np.ndarray) -> tuple[Any, ...]:
+    tables, count = table_records(model), len(hits)
+    windows, places, keys = (
+        np.empty(count, _WINDOW),
+        np.empty(2 * count + 2, np.int32),
+        np.empty(count, np.int64),
+    )
+    groups, grid = _gather(
+        hits, ladder, tables, NEAR_LEVELS // model.level_stride, lowest, windows, places, keys
+    )
+    keys = keys[:groups]
+    keys.sort()
+    return tables, windows, places, keys, grid
 
 
 @kernel
@@ -85,126 +124,217 @@ def _share_of_weight(width: int, low: int, high: int) -> int:
 
 
 @kernel
-def _locate(
-    hits: np.ndarray,
-    by_place: np.ndarray,
-    steps: np.ndarray,
-    tables: np.ndarray,
-    windows: np.ndarray,
-    ranks: np.ndarray,
-    level_starts: np.ndarray,
-) -> None:
-    """Fill `windows` with the hits' centres and sizes, in the order of level, row and column."""
-    for i in range(len(hits)):
-        hit, window = hits[by_place[i]], windows[i]
-        ranks[by_place[i]] = i
-        level, table = hit >> LEVEL_SHIFT & LEVEL_MASK, hit & TABLE_MASK
-        window[_X] = (2 * (hit >> COLUMN_SHIFT & POSITION_MASK) + tables[table, 5]) * steps[level] >> 9
-        window[_Y] = (2 * (hit >> ROW_SHIFT & POSITION_MASK) + tables[table, 6]) * steps[level] >> 9
-        window[_WIDTH] = tables[table, 0] * steps[level] >> 16
-        window[_HEIGHT] = tables[table, 1] * steps[level] >> 16
-        strength = min(MAX_MARGIN - (hit >> MARGIN_SHIFT) + 1, _MAX_STRENGTH)
-        share = _share_of_weight(window[_WIDTH], tables[table, 3], tables[table, 4])
-        window[_WEIGHT] = (strength * strength * share + 255) >> 8
-        window[_TABLE], window[_LEVEL] = table, level
-        level_starts[level + 1] += 1
-    for level in range(len(steps)):
-        level_starts[level + 1] += level_starts[level]
+def _centre(hit: int, ladder: np.ndarray, tables: np.ndarray) -> tuple[int, int, int]:
+    """Return a hit's x, y and step."""
+    rung, table = ladder[hit >> LEVEL_SHIFT & LEVEL_MASK], tables[hit & TABLE_MASK]
+    step = rung["ratio"] << rung["octave"]
+    x = 2 * ((hit >> COLUMN_SHIFT & POSITION_MASK) - table["overhang_x"]) + table["width"]
+    y = 2 * ((hit >> ROW_SHIFT & POSITION_MASK) - table["overhang_y"]) + table["height"]
+    return x * step >> 9, y * step >> 9, step
 
 
 @kernel
-def _next_inside(
-    windows: np.ndarray, index: int, end: int, seed: np.ndarray, reach_x: int, reach_y: int
-) -> int:
-    """Return a level's first window from `index` on that is within reach of the seed, or else `end`."""
-    left, top = seed[_X] - reach_x, seed[_Y] - reach_y
-    while index < end and windows[index, _Y] <= seed[_Y] + reach_y:
-        x, y = windows[index, _X], windows[index, _Y]
-        if y >= top and abs(x - seed[_X]) <= reach_x:
-            return index
-        # Gallop, then bisect, to the next place that could be inside: a wide frame's rows are long.
-        row, jump = max(y + (x > left), top), 1
-        while index + jump < end and (windows[index + jump, _Y], windows[index + jump, _X]) < (row, left):
-            index, jump = index + jump, 2 * jump
-        while jump > 1:
-            jump >>= 1
-            if index + jump < end and (windows[index + jump, _Y], windows[index + jump, _X]) < (row, left):
-                index += jump
-        index += 1
-    return end
+def _grid_over(hits: np.ndarray, ladder: np.ndarray, tables: np.ndarray) -> _Grid:
+    left = top = right = bottom = shift = 0
+    for hit in hits:
+        x, y, _ = _centre(hit, ladder, tables)
+        left, top, right, bottom = min(left, x), min(top, y), max(right, x), max(bottom, y)
+    while ((right - left >> shift) + 1) * ((bottom - top >> shift) + 1) > max(len(hits), 1):
+        shift += 1
+    return _Grid(left, top, shift, (right - left >> shift) + 1, (bottom - top >> shift) + 1)
+
+
+@kernel
+def _locate(
+    hits: np.ndarray,
+    ladder: np.ndarray,
+    tables: np.ndarray,
+    grid: _Grid,
+    windows: np.ndarray,
+    places: np.ndarray,
+) -> None:
+    """Fill `windows`, and `places`: first each hit's window, and then each bucket's first window."""
+    starts = places[len(hits) :]
+    for bucket in range(len(starts)):
+        starts[bucket] = 0
+    for rank in range(len(hits)):
+        x, y, _ = _centre(hits[rank], ladder, tables)
+        places[rank] = (y - grid.top >> grid.shift) * grid.columns + (x - grid.left >> grid.shift)
+        starts[places[rank]] += 1
+    for bucket in range(1, len(starts)):
+        starts[bucket] += starts[bucket - 1]
+    for rank in range(len(hits)):
+        hit, bucket = hits[rank], places[rank]
+        starts[bucket] -= 1
+        places[rank] = starts[bucket]
+        window, table = windows[places[rank]], tables[hit & TABLE_MASK]
+        window["x"], window["y"], step = _centre(hit, ladder, tables)
+        window["width"], window["height"] = table["box_width"] * step >> 16, table["box_height"] * step >> 16
+        strength = min(MAX_MARGIN - (hit >> MARGIN_SHIFT) + 1, _MAX_STRENGTH)
+        share = _share_of_weight(np.int64(window["width"]), table["usual_low"], table["usual_high"])
+        window["weight"] = (strength * strength * share + 255) >> 8
+        window["table"], window["level"], window["state"] = (
+            hit & TABLE_MASK,
+            hit >> LEVEL_SHIFT & LEVEL_MASK,
+            _FREE,
+        )
+
+
+@kernel
+def _buckets_near(grid: _Grid, x: int, y: int, reach_x: int, reach_y: int) -> tuple[int, int, int]:
+    """Return the first bucket within reach, the first of the row after the last, and the buckets per row."""
+    left, top = max(x - reach_x - grid.left >> grid.shift, 0), max(y - reach_y - grid.top >> grid.shift, 0)
+    right = min((x + reach_x - grid.left >> grid.shift) + 1, grid.columns)
+    bottom = min((y + reach_y - grid.top >> grid.shift) + 1, grid.rows)
+    return top * grid.columns + left, bottom * grid.columns + left, right - left
 
 
 @kernel
 def _gather(
-    windows: np.ndarray,
-    ranks: np.ndarray,
-    level_starts: np.ndarray,
+    hits: np.ndarray,
+    ladder: np.ndarray,
+    tables: np.ndarray,
     near: int,
-    groups: np.ndarray,
-    seeds: np.ndarray,
-) -> int:
-    """Sum each group into the row of `groups` that has its seed's index, and list the seeds."""
-    count = 0
-    for index in ranks:
-        seed, group = windows[index], groups[index]
-        if seed[_TAKEN]:
+    lowest: np.ndarray,
+    windows: np.ndarray,
+    places: np.ndarray,
+    keys: np.ndarray,
+) -> tuple[int, tuple[int, int, int, int, int]]:
+    """Do step 1 within `near` levels. Write the keys of the groups that reach any of the `lowest` scores.
+
+    Return their number, and the grid. Weaker groups could remove only each other.
+    """
+    grid = _grid_over(hits, ladder, tables)
+    _locate(hits, ladder, tables, grid, windows, places)
+    starts, count, least = places[len(hits) :], 0, lowest[0]
+    for score in lowest:
+        least = min(least, score)
+    for rank in range(len(hits)):
+        seed = windows[places[rank]]
+        if seed["state"] != _FREE:
             continue
-        seeds[count] = index
-        count += 1
-        reach_x, reach_y = seed[_WIDTH] >> 2, seed[_HEIGHT] >> 2
-        last_level = min(seed[_LEVEL] + near, len(level_starts) - 2)
-        for level in range(max(seed[_LEVEL] - near, 0), last_level + 1):
-            end = level_starts[level + 1]
-            other = _next_inside(windows, level_starts[level], end, seed, reach_x, reach_y)
-            while other < end:
-                member = windows[other]
-                if member[_TABLE] == seed[_TABLE] and not member[_TAKEN]:
-                    member[_TAKEN] = 1
-                    group[_WEIGHT] += member[_WEIGHT]
-                    for field in range(_WEIGHT):
-                        group[field] += member[_WEIGHT] * (member[field] - seed[field])
-                other = _next_inside(windows, other + 1, end, seed, reach_x, reach_y)
-    return count
+        x, y, width, height = (
+            np.int64(seed["x"]),
+            np.int64(seed["y"]),
+            np.int64(seed["width"]),
+            np.int64(seed["height"]),
+        )
+        table, level = seed["table"], seed["level"]
+        score = sum_x = sum_y = sum_width = sum_height = 0
+        row, end, across = _buckets_near(grid, x, y, width >> 2, height >> 2)
+        while row < end:
+            for index in range(starts[np.uint64(row)], starts[np.uint64(row + across)]):
+                other = windows[np.uint64(index)]
+                # Without branches, since which hits belong is too irregular to predict.
+                belongs = (
+                    (other["state"] == _FREE)
+                    & (other["table"] == table)
+                    & (abs(other["level"] - level) <= near)
+                )
+                belongs &= (abs(other["x"] - x) <= width >> 2) & (abs(other["y"] - y) <= height >> 2)
+                other["state"] += belongs * _CLAIMED
+                weight = belongs * other["weight"]
+                score += weight
+                sum_x, sum_y = sum_x + weight * other["x"], sum_y + weight * other["y"]
+                sum_width, sum_height = (
+                    sum_width + weight * other["width"],
+                    sum_height + weight * other["height"],
+                )
+            row += grid.columns
+        if score >= least:
+            seed["state"] = _SEED
+            seed["mean_x"], seed["mean_y"] = (
+                (2 * sum_x + score) // (2 * score),
+                (2 * sum_y + score) // (2 * score),
+            )
+            seed["mean_width"] = (2 * sum_width + score) // (2 * score)
+            seed["mean_height"] = (2 * sum_height + score) // (2 * score)
+            keys[count] = (-score << _RANK_BITS) + rank
+            count += 1
+    return count, (grid.left, grid.top, grid.shift, grid.columns, grid.rows)
+
+
+@kernel
+def _list_groups(
+    windows: np.ndarray,
+    places: np.ndarray,
+    keys: np.ndarray,
+    boxes: np.ndarray,
+    scores: np.ndarray,
+    tables: np.ndarray,
+) -> None:
+    """Fill the fields of `Candidates` from sorted keys."""
+    for i in range(len(scores)):
+        seed = windows[places[keys[i] & _RANK_MASK]]
+        boxes[i, 0], boxes[i, 1], boxes[i, 2], boxes[i, 3] = (
+            seed["mean_x"],
+            seed["mean_y"],
+            seed["mean_width"],
+            seed["mean_height"],
+        )
+        scores[i], tables[i] = -(keys[i] >> _RANK_BITS), seed["table"]
+
+
+@kernel
+def _meets_kept_rival(
+    seed: Any, tables: np.ndarray, windows: np.ndarray, starts: np.ndarray, grid: _Grid, remove: bool
+) -> bool:
+    """Look in the square around a seed's box for a kept rival, or with `remove`, remove the undecided ones.
+
+    Of two rivals that are near, the one with the longest side has the other's centre in its square.
+    """
+    reach = max(seed["width"], seed["height"]) >> 1
+    row, end, across = _buckets_near(grid, np.int64(seed["x"]), np.int64(seed["y"]), reach, reach)
+    while row < end:
+        for index in range(starts[np.uint64(row)], starts[np.uint64(row + across)]):
+            other = windows[np.uint64(index)]
+            if (
+                other["state"] == (_SEED if remove else _KEPT)
+                and 2 * abs(other["x"] - seed["x"]) < max(other["width"], seed["width"])
+                and 2 * abs(other["y"] - seed["y"]) < max(other["height"], seed["height"])
+                and tables[other["table"]]["rivals"] == tables[seed["table"]]["rivals"]
+            ):
+                if not remove:
+                    return True
+                other["state"] = _REMOVED
+        row += grid.columns
+    return False
 
 
 @kernel
 def _suppress(
-    windows: np.ndarray,
-    seeds: np.ndarray,
-    level_starts: np.ndarray,
-    steps: np.ndarray,
     tables: np.ndarray,
-    groups: np.ndarray,
-    kept: np.ndarray,
+    windows: np.ndarray,
+    places: np.ndarray,
+    keys: np.ndarray,
+    grid_fields: tuple[int, int, int, int, int],
+    lowest: np.ndarray,
+    boxes: np.ndarray,
+    centres: np.ndarray,
+    rest: np.ndarray,
 ) -> int:
-    """Write the surviving groups to `kept`, as rows of box, centre, score and table."""
-    widest = tallest = 0
-    for table in range(len(tables)):
-        widest, tallest = max(widest, tables[table, 0]), max(tallest, tables[table, 1])
-    count = 0
-    for index in seeds:
-        seed, group = windows[index], groups[index]
-        if group[_TAKEN]:
+    """Do step 2 on sorted keys, and count the groups kept. The rows of `rest` are scores, tables, labels."""
+    grid, starts, count = _Grid(*grid_fields), places[len(windows) :], 0
+    for key in keys:
+        seed, score = windows[places[key & _RANK_MASK]], -(key >> _RANK_BITS)
+        if seed["state"] == _REMOVED or _meets_kept_rival(
+            seed, tables, windows, starts, grid, np.bool_(False)
+        ):
             continue
-        for level in range(len(steps)):
-            reach_y = max(seed[_HEIGHT], tallest * steps[level] >> 16) >> 1
-            reach_x = (max(seed[_WIDTH], widest * steps[level] >> 16) - 1) >> 1
-            end = level_starts[level + 1]
-            other = _next_inside(windows, level_starts[level], end, seed, reach_x, reach_y)
-            while other < end:
-                rival = windows[other]
-                near = 2 * abs(rival[_Y] - seed[_Y]) < max(seed[_HEIGHT], rival[_HEIGHT])
-                near &= 2 * abs(rival[_X] - seed[_X]) < max(seed[_WIDTH], rival[_WIDTH])
-                if near and tables[rival[_TABLE], 2] == tables[seed[_TABLE], 2]:
-                    groups[other, _TAKEN] = 1
-                other = _next_inside(windows, other + 1, end, seed, reach_x, reach_y)
-        weight, out = group[_WEIGHT], kept[count]
-        for axis in range(2):
-            centre = seed[_X + axis] + (2 * group[_X + axis] + weight) // (2 * weight)
-            size = seed[_WIDTH + axis] + (2 * group[_WIDTH + axis] + weight) // (2 * weight)
-            pixels = max((size + SUBPIXELS // 2) // SUBPIXELS, 1)
-            out[axis] = (centre - (pixels - 1) * (SUBPIXELS // 2)) // SUBPIXELS
-            out[2 + axis], out[4 + axis] = pixels, centre
-        out[6], out[7] = weight, seed[_TABLE]
-        count += 1
+        seed["state"] = _KEPT
+        _meets_kept_rival(seed, tables, windows, starts, grid, np.bool_(True))
+        label = tables[seed["table"]]["label"]
+        if score >= lowest[label]:
+            centres[count, 0], centres[count, 1] = seed["mean_x"], seed["mean_y"]
+            boxes[count, 0], boxes[count, 2] = whole_pixels(seed["mean_x"], seed["mean_width"])
+            boxes[count, 1], boxes[count, 3] = whole_pixels(seed["mean_y"], seed["mean_height"])
+            rest[0, count], rest[1, count], rest[2, count] = score, seed["table"], label
+            count += 1
     return count
+
+
+@kernel
+def whole_pixels(centre: int, size: int) -> tuple[int, int]:
+    """Turn a centre and a size along one axis into a box's first pixel and its pixels."""
+    pixels = max((size + SUBPIXELS // 2) // SUBPIXELS, 1)
+    return (centre - (pixels - 1) * (SUBPIXELS // 2)) // SUBPIXELS, pixels

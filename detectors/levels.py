@@ -1,8 +1,11 @@
 """Which pyramid levels and windows a scan covers."""
 
 import math
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
+import numpy as np
 from bitspot.detectors.model import CELL, Model, Table
 from bitspot.lbp.pyramid import ONE, next_step, split_step
 
@@ -10,6 +13,8 @@ MAX_SIDE = 65535
 
 # The smallest and largest width of a box in pixels. A smallest of None is each table's own `min_size`.
 Sizes = tuple[int | None, int]
+# A level apart from any frame. Bit i of `tables` says that table i scans it.
+RUNG = np.dtype([("octave", np.int64), ("ratio", np.int64), ("tables", np.int64)])
 
 
 class Grid(NamedTuple):
@@ -87,27 +92,42 @@ def table_steps(model: Model, sizes: Sizes) -> list[tuple[int, int]]:
     return steps
 
 
-def plan_levels(model: Model, shape: tuple[int, ...], sizes: Sizes) -> tuple[Level, ...]:
-    """List the levels that any table scans in a frame of `shape` (height, width), finest first."""
-    height, width = shape[:2]
-    if max(height, width) > MAX_SIDE:
-        raise ValueError(f"a frame has at most {MAX_SIDE:,} pixels a side, not {width}x{height}")
+@lru_cache(256)
+def ladder_for(model: Model, sizes: Sizes) -> np.ndarray:
+    """Return the RUNG of each level that any table scans in a large enough frame, finest first."""
     ranges = table_steps(model, sizes)
     step, end = min(first for first, _ in ranges), max(last for _, last in ranges)
-    levels = []
-    while step <= end:
-        octave, ratio = split_step(step)
+    rungs = []
+    while step <= min(end, MAX_SIDE * ONE):
+        if tables := sum((first <= step <= last) << table for table, (first, last) in enumerate(ranges)):
+            rungs.append((*split_step(step), tables))
+        step = next_level(step, model.level_stride)
+    return np.array(rungs, RUNG)
+
+
+def ladder_of(levels: Sequence[Level]) -> np.ndarray:
+    tables = (sum((grid.columns > 0) << i for i, grid in enumerate(level.grids)) for level in levels)
+    return np.array([(*level[:2], bits) for level, bits in zip(levels, tables, strict=True)], RUNG)
+
+
+def climb(model: Model, ladder: np.ndarray, shape: tuple[int, ...]) -> Iterator[Level]:
+    """Yield the levels of a ladder that a frame of `shape` (height, width) has, even with no windows."""
+    height, width = shape[:2]
+    for octave, ratio, tables in ladder.tolist():
         across, down = width * ONE // (ratio << octave), height * ONE // (ratio << octave)
         if min(across, down) < 2:
-            break
-        grids = tuple(
-            _grid(table, across, down) if first <= step <= last else Grid(0, 0)
-            for table, (first, last) in zip(model.tables, ranges, strict=True)
+            return
+        grids = (
+            _grid(t, across, down) if tables >> i & 1 else Grid(0, 0) for i, t in enumerate(model.tables)
         )
-        if any(grid.columns for grid in grids):
-            levels.append(Level(octave, ratio, grids))
-        step = next_level(step, model.level_stride)
-    return tuple(levels)
+        yield Level(octave, ratio, tuple(grids))
+
+
+def plan_levels(model: Model, shape: tuple[int, ...], sizes: Sizes) -> tuple[Level, ...]:
+    """List the levels that any table scans in a frame of `shape` (height, width), finest first."""
+    if max(shape[:2]) > MAX_SIDE:
+        raise ValueError(f"a frame has at most {MAX_SIDE:,} pixels a side, not {shape[1]}x{shape[0]}")
+    return tuple(level for level in climb(model, ladder_for(model, sizes), shape) if level.columns)
 
 
 def _grid(table: Table, across: int, down: int) -> Grid:

@@ -1,52 +1,27 @@
 """Scan a frame at every scale on the CPU."""
 
-import math
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 
 import numpy as np
-from bitspot.detectors.grouping import Groups, group_hits
+from bitspot.detectors.grouping import Candidates, Groups, best_candidates, best_groups
 from bitspot.detectors.hits import best_hits, hit_capacity
-from bitspot.detectors.levels import Level, Sizes, plan_levels
+from bitspot.detectors.levels import Level, Sizes, ladder_for, ladder_of, plan_levels
 from bitspot.detectors.model import Model
-from bitspot.detectors.scoring import (
-    TILE_COLUMNS,
-    TILE_ROWS,
-    Program,
-    Workspace,
-    build_program,
-    new_workspace,
-    score_tiles,
-)
-from bitspot.lbp.pyramid import Octaves, build_octaves
+from bitspot.detectors.program import Program, build_program
+from bitspot.detectors.scoring import TILE_COLUMNS, TILE_ROWS, Workspace, new_workspace, score_tiles
+from bitspot.lbp.picture import Picture, Pixels, colour_array, make_picture
+from bitspot.lbp.pyramid import ONE, Octaves, build_octaves
 from bitspot.lbp.threads import thread_map
 
+Image = np.ndarray | Pixels | Picture  # an array is grey, BGR or BGRA uint8
+
 _NO_SCORES = np.empty((0, 0, 0), np.uint16)
+_SHARES_PER_THREAD = 6  # so that threads end together
+_plan = lru_cache(256)(plan_levels)
 
 
-@lru_cache(256)
-def _tiles(model: Model, levels: tuple[Level, ...]) -> tuple[np.ndarray, np.ndarray]:
-    tiles = []
-    for index, (octave, ratio, grids) in enumerate(levels):
-        active = [(table, grid) for table, grid in zip(model.tables, grids, strict=True) if grid.columns]
-        left, top = (-max(table.overhang[axis] for table, _ in active) for axis in (0, 1))
-        right, bottom = (max(grid[axis] - table.overhang[axis] for table, grid in active) for axis in (0, 1))
-        extra_x, extra_y = (max(table.window[axis] for table, _ in active) - 1 for axis in (0, 1))
-        height = math.ceil((bottom - top) / math.ceil((bottom - top) / TILE_ROWS))
-        for y in range(top, bottom, height):
-            for x in range(left, right, TILE_COLUMNS):
-                columns, rows = min(TILE_COLUMNS, right - x), min(height, bottom - y)
-                tiles.append((index, octave, ratio, x, y, columns, rows, columns + extra_x, rows + extra_y))
-    return np.array(tiles, np.int64), np.array([level.grids for level in levels], np.int64)
-
-
-@lru_cache(256)
-def _plan(model: Model, shape: tuple[int, ...], sizes: Sizes) -> tuple[Level, ...]:
-    return plan_levels(model, shape, sizes)
-
-
-def octaves_for(grey: np.ndarray, levels: tuple[Level, ...]) -> Octaves:
+def octaves_for(grey: np.ndarray, levels: Sequence[Level]) -> Octaves:
     return build_octaves(grey, levels[-1].octave + 1)
 
 
@@ -56,62 +31,82 @@ class Scanner:
     def __init__(self, model: Model) -> None:
         self.model = model
         self._program = build_program(model)
-        self._idle: list[tuple[Workspace, np.ndarray]] = []
+        self._colour_tests = colour_array(model.colour_planes)
+        self._any_score = np.zeros(len(model.labels), np.int64)
+        self._idle: list[Workspace] = []
 
     @cached_property
     def _dense_program(self) -> Program:
         return build_program(self.model, dense=True)
 
-    @contextmanager
-    def _buffers(self) -> Iterator[tuple[Workspace, np.ndarray]]:
-        try:
-            buffers = self._idle.pop()
-        except IndexError:
-            hits = np.empty(2 * len(self.model.tables) * TILE_COLUMNS * TILE_ROWS, np.int64)
-            buffers = new_workspace(self.model), hits
-        yield buffers
-        self._idle.append(buffers)
+    def picture(self, image: Image) -> Picture:
+        """Make a frame's octaves and colour codes, which several calls may then share."""
+        return image if isinstance(image, Picture) else make_picture(image, self._colour_tests)
 
     def levels(self, shape: tuple[int, ...], sizes: Sizes) -> tuple[Level, ...]:
         return _plan(self.model, shape, sizes)
 
-    def detect(self, grey: np.ndarray, sizes: Sizes, threads: int = 1) -> Groups:
-        """Return every group, whatever its score. `sizes` comes from `size_range`."""
-        levels = self.levels(grey.shape, sizes)
-        return group_hits(self.model, levels, self.hits(grey, levels, hit_capacity(grey.shape), threads))
+    def detect(
+        self, image: Image, sizes: Sizes, threads: int = 1, lowest: np.ndarray | None = None
+    ) -> Groups:
+        """Return the groups that reach their label's `lowest` score (int64), or else every group."""
+        picture, ladder = self.picture(image), ladder_for(self.model, sizes)
+        hits = self._best_hits(picture, ladder, hit_capacity(picture.shape), threads)
+        return best_groups(self.model, ladder, hits, self._any_score if lowest is None else lowest)
 
-    def hits(
-        self, grey: np.ndarray, levels: tuple[Level, ...], capacity: int, threads: int = 1
-    ) -> np.ndarray:
+    def candidates(self, image: Image, sizes: Sizes, most: int, threads: int = 1) -> Candidates:
+        """Return the best `most` groups, with no suppression."""
+        picture, ladder = self.picture(image), ladder_for(self.model, sizes)
+        hits = self._best_hits(picture, ladder, hit_capacity(picture.shape), threads)
+        return best_candidates(self.model, ladder, hits, most)
+
+    def hits(self, image: Image, levels: Sequence[Level], capacity: int, threads: int = 1) -> np.ndarray:
         """Return the best `capacity` hits, best first; `detectors.hits` has their format."""
-        if not levels:
-            return np.empty(0, np.int64)
-        octaves, (tiles, grids) = octaves_for(grey, levels), _tiles(self.model, levels)
-        shares = 1 if threads == 1 else min(12 * threads, len(tiles))
-        parts = [np.ascontiguousarray(tiles[first::shares]) for first in range(shares)]
-        found = thread_map(lambda part: self._hits_in(octaves, part, grids, capacity), parts, threads)
-        return np.sort(best_hits(np.concatenate(found), capacity))
+        return self._best_hits(self.picture(image), ladder_of(levels), capacity, threads)
 
-    def _hits_in(self, octaves: Octaves, tiles: np.ndarray, grids: np.ndarray, capacity: int) -> np.ndarray:
-        found: list[np.ndarray] = []
-        with self._buffers() as (workspace, hits):
-            while len(tiles):
-                done, count = score_tiles(self._program, *octaves, tiles, grids, workspace, hits, _NO_SCORES)
-                tiles = tiles[done:]
-                found.append(hits[:count].copy())
-                if sum(map(len, found)) > 2 * capacity:
-                    found = [best_hits(np.concatenate(found), capacity)]
-        return np.concatenate(found)
-
-    def score_maps(self, grey: np.ndarray, levels: tuple[Level, ...]) -> Iterator[np.ndarray]:
-        """Yield each level's exact scores, with no early exit, as (tables, rows, columns) uint16."""
-        if not levels:
-            return
-        octaves = octaves_for(grey, levels)
+    def score_maps(self, image: Image, levels: Sequence[Level]) -> Iterator[np.ndarray]:
+        """Yield each level's exact scores as (tables, rows, columns) uint16, with 0 beyond a table's grid."""
+        picture = self.picture(image)
         for level in levels:
             scores = np.zeros((len(self.model.tables), level.rows, level.columns), np.uint16)
-            with self._buffers() as (workspace, hits):
-                score_tiles(
-                    self._dense_program, *octaves, *_tiles(self.model, (level,)), workspace, hits, scores
-                )
+            workspace = self._borrow()
+            score_tiles(self._dense_program, picture, ladder_of([level]), 0, 1, workspace, scores)
+            self._idle.append(workspace)
             yield scores
+
+    def _best_hits(self, picture: Picture, ladder: np.ndarray, capacity: int, threads: int) -> np.ndarray:
+        if threads == 1 or (shares := _shares(picture, ladder, threads)) == 1:
+            hits = self._hits_in(picture, ladder, 0, 1, capacity)
+        else:
+            found = thread_map(
+                lambda first: self._hits_in(picture, ladder, first, shares, capacity), range(shares), threads
+            )
+            hits = best_hits(np.concatenate(found), capacity)
+        hits.sort()
+        return hits
+
+    def _hits_in(
+        self, picture: Picture, ladder: np.ndarray, tile: int, every: int, capacity: int
+    ) -> np.ndarray:
+        """Return the best hits in the tiles numbered `tile`, `tile + every` and so on, in no order."""
+        workspace, found = self._borrow(), list[np.ndarray]()
+        while tile >= 0:
+            tile, count = score_tiles(self._program, picture, ladder, tile, every, workspace, _NO_SCORES)
+            found.append(best_hits(workspace.hits[:count], capacity))
+            if len(found) > 1 and (tile < 0 or sum(map(len, found)) > 2 * capacity):
+                found = [best_hits(np.concatenate(found), capacity)]
+        self._idle.append(workspace)
+        return found[0]
+
+    def _borrow(self) -> Workspace:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return new_workspace(self._program)
+
+
+def _shares(picture: Picture, ladder: np.ndarray, threads: int) -> int:
+    """Split a scan into parts of a tile or so at least, since waking a thread takes as long as that."""
+    octave, ratio, _ = ladder[0].item() if len(ladder) else (0, ONE, 0)
+    finest = picture.shape[0] * picture.shape[1] * (ONE / (ratio << octave)) ** 2
+    return max(1, min(_SHARES_PER_THREAD * threads, int(4 * finest / (TILE_COLUMNS * TILE_ROWS))))

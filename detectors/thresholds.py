@@ -1,11 +1,19 @@
 """The lowest score that each label keeps, and the confidence of a score."""
 
 import math
-from collections.abc import Callable
-from functools import lru_cache, partial
+from dataclasses import astuple
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
-from bitspot.detectors.calibration import DEFAULT_FALSE_ALARMS, REFERENCE_FRAME, SCORES, Calibration
+from bitspot.detectors.calibration import (
+    CONFIDENCE,
+    DEFAULT_FALSE_ALARMS,
+    REFERENCE_FRAME,
+    Calibration,
+    Confidence,
+    logistic,
+)
 from bitspot.detectors.levels import MAX_SIDE, Sizes, label_probes, plan_levels, smallest_width
 from bitspot.detectors.model import Label, Model
 
@@ -46,6 +54,14 @@ def label_thresholds(
     return tuple(thresholds)
 
 
+@lru_cache(256)
+def lowest_scores(model: Model, *settings: Any) -> np.ndarray:
+    """Return `label_thresholds` as kernels take them."""
+    return np.array(
+        [math.ceil(min(max(one, -(2**62)), 2**62)) for one in label_thresholds(model, *settings)], np.int64
+    )
+
+
 def has_default_thresholds(model: Model) -> bool:
     return all(label.calibration or label.threshold is not None for label in model.labels)
 
@@ -65,24 +81,29 @@ def _reference_scan(model: Model, label: int, sizes: Sizes) -> tuple[list[tuple[
 
 
 @lru_cache(256)
-def _confidence_of(model: Model, index: int) -> Callable[[np.ndarray], np.ndarray]:
-    label = model.labels[index]
-    if label.confidence:
-        return label.confidence
-    if label.calibration is None:
-        return lambda scores: np.full(len(scores), 0.5)
-    by_span = label.calibration.false_boxes(SCORES, _reference_scan(model, index, (None, MAX_SIDE))[0])
-    return partial(np.interp, xp=SCORES.astype(float), fp=1 / (1 + by_span[max(by_span)]))
+def confidence_of(model: Model, label: int) -> Confidence:
+    """Return a label's fitted confidence, or else one that follows from its calibration.
+
+    That one is 0.5 at the score of one false box per reference frame and 0.99 at the score of one per 99
+    frames, as it would be if each frame held one object. With no calibration either, it is always 0.5.
+    """
+    fitted, calibration = model.labels[label].confidence, model.labels[label].calibration
+    if fitted or not calibration:
+        return fitted or Confidence(0, 0)
+    scan = _reference_scan(model, label, (None, MAX_SIDE))
+    even, sure = (calibration.threshold(false_alarms, *scan) for false_alarms in (1, 1 / 99))
+    slope = math.log(99) / math.log(max(sure / even, 1.1))
+    return Confidence(slope, -slope * math.log(even), logarithmic=True)
+
+
+@lru_cache(256)
+def _confidence_records(model: Model) -> np.ndarray:
+    return np.array([astuple(confidence_of(model, label)) for label in range(len(model.labels))], CONFIDENCE)
 
 
 def confidences(model: Model, labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """Return 0 to 1 for each box.
-
-    A label with no fitted confidence gives 1 / (1 + F), where F is its false boxes per reference frame that
-    score as much: the share of right boxes if each frame held one such object. With no calibration, 0.5.
-    """
+    """Return 0 to 1 for each box."""
     result = np.empty(len(scores))
-    for label in set(labels.tolist()):
-        own = labels == label
-        result[own] = _confidence_of(model, label)(scores[own])
+    if len(scores):
+        logistic(_confidence_records(model), labels, scores, result)
     return result

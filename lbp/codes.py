@@ -9,16 +9,54 @@ from bitspot.lbp.jit import kernel
 from bitspot.lbp.planes import Plane, plane_array, reach
 from bitspot.lbp.simd import LANES
 
+Four = tuple[int, int, int, int]
+
 
 @kernel
-def _blur(pixels: np.ndarray, source: int, target: int, step: int, rows: int, length: int, down: int) -> None:
+def _blur(pixels: np.ndarray, source: int, target: int, step: int, length: int) -> None:
     """Apply [1 2 1] / 4 as two rounding averages. The result lands one `step` early, so it works in place."""
-    for y in range(rows):
-        for x in range(y * down, y * down + length, LANES):
-            ends = simd.average(
-                simd.load(pixels, source + x, LANES), simd.load(pixels, source + x + 2 * step, LANES)
-            )
-            simd.store(pixels, target + x, simd.average(ends, simd.load(pixels, source + x + step, LANES)))
+    for x in range(0, length, LANES):
+        ends = simd.average(
+            simd.load(pixels, source + x, LANES), simd.load(pixels, source + x + 2 * step, LANES)
+        )
+        simd.store(pixels, target + x, simd.average(ends, simd.load(pixels, source + x + step, LANES)))
+
+
+@kernel
+def _encode_run(
+    pixels: np.ndarray, start: int, length: int, bits: tuple[Four, Four, Four], codes: np.ndarray, target: int
+) -> None:
+    """Write `length` codes in a row. `bits` has the offsets of the pixels a and b, and the thresholds."""
+    a, b, thresholds = bits
+    one_threshold = thresholds[0] == thresholds[1] == thresholds[2] == thresholds[3]
+    # Most planes compare one pixel with four others, which takes five loads instead of eight.
+    if one_threshold and a[0] == a[1] == a[2] == a[3]:
+        for x in range(0, length, LANES):
+            bar = simd.subtract_saturating(simd.load(pixels, start + a[0] + x, LANES), thresholds[0])
+            code = simd.zeros(8, LANES)
+            for bit in range(4):
+                code = simd.bit_or(
+                    code, simd.if_greater(bar, simd.load(pixels, start + b[bit] + x, LANES), 1 << bit)
+                )
+            simd.store(codes, target + x, code)
+    elif one_threshold and b[0] == b[1] == b[2] == b[3]:
+        for x in range(0, length, LANES):
+            bar = simd.add_saturating(simd.load(pixels, start + b[0] + x, LANES), thresholds[0])
+            code = simd.zeros(8, LANES)
+            for bit in range(4):
+                code = simd.bit_or(
+                    code, simd.if_greater(simd.load(pixels, start + a[bit] + x, LANES), bar, 1 << bit)
+                )
+            simd.store(codes, target + x, code)
+    else:
+        for x in range(0, length, LANES):
+            code = simd.zeros(8, LANES)
+            for bit in range(4):
+                bar = simd.add_saturating(simd.load(pixels, start + b[bit] + x, LANES), thresholds[bit])
+                code = simd.bit_or(
+                    code, simd.if_greater(simd.load(pixels, start + a[bit] + x, LANES), bar, 1 << bit)
+                )
+            simd.store(codes, target + x, code)
 
 
 @kernel
@@ -35,7 +73,7 @@ def encode(
 
     The first half of `pixels` holds the image; the second is for its smoothed copy. `steps` are the distances
     to the next pixel across and down: 1 and the stride for an image, or more for interleaved samples.
-    `code_steps` are the distances to the next plane and the next row of `codes`.
+    `code_steps` are the distances to the next plane and row of `codes`. `planes` comes from `plane_array`.
     """
     across, down = steps
     columns, rows = size
@@ -44,9 +82,13 @@ def encode(
     for plane in range(len(planes)):
         wants_smoothing |= planes[plane, 0, 5] != 0
     if wants_smoothing:
-        inner_rows, length = rows + 2 * margin - 2, (columns + 2 * margin) * across
-        _blur(pixels, np.int64(0), smoothed, down, inner_rows, length, down)
-        _blur(pixels, smoothed, smoothed, across, inner_rows, length - 2 * across, down)
+        inner = (rows + 2 * margin - 2) * down
+        _blur(pixels, np.int64(0), smoothed, down, inner)
+        _blur(pixels, smoothed, smoothed, across, inner - 2 * across)
+    # Where codes and pixels have one stride, all rows are one run, and narrow rows share vectors.
+    length = columns * across
+    if code_steps[1] == down:
+        length, rows = (rows - 1) * down + length, 1
 
     for plane in range(len(planes)):
         bits = planes[plane]
@@ -66,16 +108,8 @@ def encode(
         )
         thresholds = (bits[0, 4], bits[1, 4], bits[2, 4], bits[3, 4])
         for y in range(rows):
-            for x in range(0, columns * across, LANES):
-                code = simd.zeros(8, LANES)
-                for bit in range(4):
-                    bar = simd.add_saturating(
-                        simd.load(pixels, b[bit] + y * down + x, LANES), thresholds[bit]
-                    )
-                    code = simd.bit_or(
-                        code, simd.if_greater(simd.load(pixels, a[bit] + y * down + x, LANES), bar, 1 << bit)
-                    )
-                simd.store(codes, plane * code_steps[0] + y * code_steps[1] + x, code)
+            target = plane * code_steps[0] + y * code_steps[1]
+            _encode_run(pixels, y * down, length, (a, b, thresholds), codes, target)
 
 
 def code_planes(grey: np.ndarray, planes: Sequence[Plane]) -> np.ndarray:

@@ -66,7 +66,8 @@ def reach(planes: Iterable[AnyPlane]) -> int:
 
 def plane_array(planes: Sequence[Plane]) -> np.ndarray:
     """Return (planes, 4, 6) int32 for kernels: each comparison's fields, then the smoothing flag."""
-    return np.array([[(*bit, plane.smooth) for bit in plane.comparisons] for plane in planes], np.int32)
+    rows = [(*bit, plane.smooth) for plane in planes for bit in plane.comparisons]
+    return np.array(rows, np.int32).reshape(-1, 4, 6)
 
 
 _CROSS = ((0, -1), (1, 0), (0, 1), (-1, 0))

@@ -5,10 +5,11 @@ octaves, and a level is a box filter over the first octave that is less than 1.8
 A level has no edge: the box of a pixel outside the image slides back inside.
 """
 
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
-from bitspot.lbp import simd
+from bitspot.lbp import blending, simd
 from bitspot.lbp.buffers import SLACK, padded
 from bitspot.lbp.jit import kernel
 from bitspot.lbp.simd import LANES
@@ -18,7 +19,8 @@ ONE = 1 << STEP_BITS
 MAX_RATIO = ONE * 15 // 8  # eight pixels of a level then come from one 16-byte shuffle
 MAX_COLUMNS = 1024  # of one `resample` call
 _PAIRS = 2 * LANES
-_STRIP_ROWS = 8
+_HALF = LANES // 2
+_STRIP_ROWS = 16
 _STRIP_STRIDE = 2 * MAX_COLUMNS + LANES
 
 
@@ -42,59 +44,87 @@ class Octaves(NamedTuple):
     layout: np.ndarray  # a row an octave: offset, width, height
 
 
-def build_octaves(grey: np.ndarray, count: int) -> Octaves:
-    height, width = grey.shape
+@lru_cache(256)
+def octave_layout(height: int, width: int, count: int) -> tuple[np.ndarray, int]:
+    """Return `Octaves.layout`, and the bytes that its pixels need."""
     layout, end = [], 0
     for octave in range(count):
         layout.append((end, width >> octave, height >> octave))
         end += (width >> octave) * (height >> octave)
-    octaves = Octaves(np.empty(end + SLACK, np.uint8), np.array(layout, np.int64))
+    return np.array(layout, np.int64), end + SLACK
+
+
+def build_octaves(grey: np.ndarray, count: int) -> Octaves:
+    layout, size = octave_layout(*grey.shape, count)
+    octaves = Octaves(np.empty(size, np.uint8), layout)
     octaves.pixels[: grey.size].reshape(grey.shape)[:] = grey
-    _halve(*octaves)
+    halve(*octaves)
     return octaves
 
 
 @kernel
-def _halve(pixels: np.ndarray, layout: np.ndarray) -> None:
+def halve(pixels: np.ndarray, layout: np.ndarray) -> None:
+    """Make every octave from the first."""
+    ones = simd.add(simd.zeros(16, LANES), 0x0101)
     for octave in range(1, len(layout)):
         source, stride = layout[octave - 1, 0], layout[octave - 1, 1]
         target, width = layout[octave, 0], layout[octave, 1]
         for y in range(layout[octave, 2]):
             # A row's last vector spills into the next row, which is written afterwards.
             for x in range(0, width, LANES):
-                top = simd.pair_up(simd.load(pixels, source + 2 * (y * stride + x), _PAIRS))
-                bottom = simd.pair_up(simd.load(pixels, source + 2 * (y * stride + x) + stride, _PAIRS))
-                left = simd.add(simd.bit_and(top, 255), simd.bit_and(bottom, 255))
-                right = simd.add(simd.shift_right(top, 8), simd.shift_right(bottom, 8))
-                mean = simd.shift_right(simd.add(simd.add(left, right), 2), 2)
+                top = simd.load(pixels, source + 2 * (y * stride + x), _PAIRS)
+                bottom = simd.load(pixels, source + 2 * (y * stride + x) + stride, _PAIRS)
+                total = simd.add(blending.dot_pairs(top, ones), blending.dot_pairs(bottom, ones))
+                mean = simd.shift_right(simd.add(total, 2), 2)
                 simd.store(pixels, target + y * width + x, simd.narrow(mean))
 
 
 class Scratch(NamedTuple):
     """One thread's working memory for `resample`."""
 
-    strip: np.ndarray
-    starts: np.ndarray
-    taps: np.ndarray
+    strip: np.ndarray  # rows that are blended down but not yet across
+    places: np.ndarray  # for each column, its first source pixel
+    weights: np.ndarray  # for each column, its first two weights, a byte each
 
 
 def new_scratch() -> Scratch:
     return Scratch(
-        padded(_STRIP_ROWS * _STRIP_STRIDE),
-        padded(MAX_COLUMNS // 8, np.int32),
-        padded(4 * MAX_COLUMNS, np.uint16),
+        padded(_STRIP_ROWS * _STRIP_STRIDE), padded(MAX_COLUMNS, np.int32), padded(MAX_COLUMNS, np.uint16)
     )
 
 
 @kernel
-def _taps(position: int, ratio: int, size: int) -> tuple[int, int, int, int]:
-    """Return the first of the three source pixels under a level's pixel, and their weights out of 64."""
+def _filter(ratio: int, size: int) -> tuple[int, int, int, int]:
+    """Return a box filter along `size` pixels: the ratio, the box's span, its last start, and 2³⁶ / span."""
     span = min(max(ratio, ONE), size * ONE)
-    start = min(max(position * ratio + ((ratio - span) >> 1), 0), size * ONE - span)
-    inside = ONE - (start & (ONE - 1))
-    first = (inside * 64 + (span >> 1)) // span
-    first_two = min(64, ((inside + ONE) * 64 + (span >> 1)) // span)
-    return start >> STEP_BITS, first, first_two - first, 64 - first_two
+    return ratio, span, size * ONE - span, (1 << 36) // span + 1
+
+
+@kernel
+def _taps(position: int, box: tuple[int, int, int, int]) -> tuple[int, int, int]:
+    """Return the first of the three source pixels under a level's pixel, and their weights out of 64.
+
+    The first two weights are the low and high byte of one number.
+    """
+    ratio, span, last_start, inverse = box
+    start = min(max(position * ratio + ((ratio - span) >> 1), 0), last_start)
+    covered = (ONE - (start & (ONE - 1))) * 64 + (span >> 1)
+    first = covered * inverse >> 36  # exactly covered // span, for numbers this small
+    first_two = min(64, (covered + ONE * 64) * inverse >> 36)
+    return start >> STEP_BITS, first | (first_two - first) << 8, 64 - first_two
+
+
+@kernel
+def spans_of(places: np.ndarray, x: int) -> tuple[tuple[int, int, int, int], Any]:
+    """Return the starts of four spans that hold 32 columns' pixels, and each column's place in its span."""
+    starts = (
+        np.int64(places[x]),
+        np.int64(places[x + 8]),
+        np.int64(places[x + 16]),
+        np.int64(places[x + 24]),
+    )
+    low = simd.narrow(simd.load(places, x, _HALF))
+    return starts, simd.subtract(low, blending.first_of_eight(low))
 
 
 @kernel
@@ -113,42 +143,43 @@ def resample(
     """
     offset, source_width, source_height = source
     left, top, width, height = region
-    strip, starts, taps = scratch
-    origin = last = _taps(left, ratio, source_width)[0]
-    for x in range(width):
-        last, taps[MAX_COLUMNS + x], taps[2 * MAX_COLUMNS + x], taps[3 * MAX_COLUMNS + x] = _taps(
-            left + x, ratio, source_width
-        )
-        if x & 7 == 0:
-            starts[x >> 3] = last - origin
-        taps[x] = 0x8000 + last - origin - starts[x >> 3]
+    strip, places, weights = scratch
+    across, down = _filter(ratio, source_width), _filter(ratio, source_height)
+    origin, end = _taps(left, across)[0], _taps(left + width - 1, across)[0] + 3
+    for x in range(-(-width // _HALF) * _HALF):
+        place, weights[np.uint64(x)], _ = _taps(left + x, across)
+        places[np.uint64(x)] = place - origin
 
     for strip_top in range(0, height, _STRIP_ROWS):
         rows = min(_STRIP_ROWS, height - strip_top)
         for y in range(rows):
-            row, weight0, weight1, weight2 = _taps(top + strip_top + y, ratio, source_height)
+            row, first_two, third = _taps(top + strip_top + y, down)
             row0 = offset + row * source_width + origin
-            row1 = row0 + source_width if weight1 else row0
-            row2 = row1 + source_width if weight2 else row1
-            for x in range(0, last + 3 - origin, LANES):
-                blend = simd.add(simd.multiply(simd.widen(simd.load(pixels, row0 + x, LANES)), weight0), 32)
-                blend = simd.add(
-                    blend, simd.multiply(simd.widen(simd.load(pixels, row1 + x, LANES)), weight1)
+            row1 = row0 + source_width if first_two > 255 else row0
+            row2 = row1 + source_width if third else row1
+            for x in range(0, end - origin, LANES):
+                a, b, c = (
+                    simd.load(pixels, row0 + x, LANES),
+                    simd.load(pixels, row1 + x, LANES),
+                    simd.load(pixels, row2 + x, LANES),
                 )
-                blend = simd.add(
-                    blend, simd.multiply(simd.widen(simd.load(pixels, row2 + x, LANES)), weight2)
+                simd.store(strip, y * _STRIP_STRIDE + x, blending.blend(a, b, c, first_two, third))
+        # From right to left, because a row's last vector spills into the next row.
+        for x in range((width - 1) // _HALF * _HALF, -1, -_HALF):
+            starts, firsts = spans_of(places, x)
+            pairs, thirds = simd.add(simd.multiply(firsts, 0x0101), 0x0100), simd.add(firsts, 2)
+            pair_weights = simd.load(weights, x, _HALF)
+            third_weights = simd.subtract(
+                simd.add(simd.zeros(16, _HALF), 64), simd.shift_right(simd.multiply(pair_weights, 0x0101), 8)
+            )
+            for y in range(rows):
+                spans = blending.load_spans(strip, y * _STRIP_STRIDE, starts)
+                total = simd.add(
+                    blending.dot_pairs(blending.pick(spans, pairs), pair_weights),
+                    blending.dot_pairs(blending.pick(spans, thirds), third_weights),
                 )
-                simd.store(strip, y * _STRIP_STRIDE + x, simd.narrow(simd.shift_right(blend, 6)))
-        for y in range(rows):
-            for x in range(0, width, LANES):
-                offsets = simd.load(taps, x, LANES)
-                blend = simd.add(simd.zeros(16, LANES), 32)
-                for tap in range(3):
-                    values = simd.gather(strip, y * _STRIP_STRIDE, starts, x >> 3, simd.add(offsets, tap))
-                    blend = simd.add(
-                        blend, simd.multiply(values, simd.load(taps, (tap + 1) * MAX_COLUMNS + x, LANES))
-                    )
-                simd.store(out, (strip_top + y) * stride + x, simd.narrow(simd.shift_right(blend, 6)))
+                mean = simd.shift_right(simd.add(total, 32), 6)
+                simd.store(out, (strip_top + y) * stride + x, simd.narrow(mean))
 
 
 @kernel

@@ -1,11 +1,12 @@
 """Unsigned SIMD vectors for numba kernels.
 
 Kernels are written once, on vectors of 64 lanes or more, and LLVM splits them into the CPU's registers.
-Only the byte shuffle differs between instruction sets. Nothing here checks bounds: callers pad their buffers.
+Only the byte shuffle and the byte multiply differ between instruction sets.
+Nothing here checks bounds: callers pad their buffers.
 """
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from llvmlite import ir
@@ -75,8 +76,8 @@ def _splat(builder: Any, value: Any, like: ir.VectorType) -> Any:
     return _pick(builder, [0] * like.count, one)
 
 
-def _call(builder: Any, name: str, *arguments: Any) -> Any:
-    signature = ir.FunctionType(arguments[0].type, [argument.type for argument in arguments])
+def _call(builder: Any, name: str, *arguments: Any, result: ir.Type | None = None) -> Any:
+    signature = ir.FunctionType(result or arguments[0].type, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
 
 
@@ -106,6 +107,10 @@ def _average(builder: Any, a: Any, b: Any) -> Any:
     return builder.trunc(builder.lshr(total, one), a.type)
 
 
+def _saturating(name: str, builder: Any, a: Any, b: Any) -> Any:
+    return _call(builder, f"llvm.{name}.sat.v{a.type.count}i{a.type.element.width}", a, b)
+
+
 add = _lanewise(ir.IRBuilder.add)
 subtract = _lanewise(ir.IRBuilder.sub)
 multiply = _lanewise(ir.IRBuilder.mul)
@@ -115,9 +120,8 @@ bit_xor = _lanewise(ir.IRBuilder.xor)
 shift_left = _lanewise(ir.IRBuilder.shl)
 shift_right = _lanewise(ir.IRBuilder.lshr)
 average = _lanewise(_average)  # of bytes, rounding up
-add_saturating = _lanewise(
-    lambda builder, a, b: _call(builder, f"llvm.uadd.sat.v{a.type.count}i{a.type.element.width}", a, b)
-)
+add_saturating = _lanewise(partial(_saturating, "uadd"))
+subtract_saturating = _lanewise(partial(_saturating, "usub"))
 
 
 def _masking(relation: str) -> Any:
@@ -195,6 +199,32 @@ def any_top_bit(typing: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def top_bits(typing: Any, vector: Any) -> Any:
+    """Return a number whose bit i is the top bit of lane i, for 64 lanes."""
+
+    def emit(builder: Any, value: Any) -> Any:
+        return builder.bitcast(builder.icmp_signed("<", value, ir.Constant(value.type, None)), ir.IntType(64))
+
+    return _pure(types.int64, (vector,), emit)
+
+
+@intrinsic
+def lowest_bit(typing: Any, number: Any) -> Any:
+    """Return the place of the lowest set bit of a number that is not 0."""
+    return _pure(number, (number,), lambda builder, value: builder.cttz(value, cgutils.true_bit))
+
+
+@intrinsic(prefer_literal=True)
+def channel(typing: Any, vector: Any, first: Any, channels: Any) -> Any:
+    """Take one channel of interleaved pixels."""
+    lanes = range(first.literal_value, vector.lanes, channels.literal_value)
+    inputs = (vector, first, channels)
+    return _pure(
+        Vector(vector.bits, len(lanes)), inputs, lambda builder, value, *_: _pick(builder, lanes, value)
+    )
+
+
+@intrinsic
 def total(typing: Any, vector: Any) -> Any:
     def emit(builder: Any, value: Any) -> Any:
         wide = builder.zext(value, ir.VectorType(cgutils.int32_t, vector.lanes))
@@ -236,53 +266,28 @@ def _select_bytes(builder: Any, table: Any, codes: Any) -> Any:
 _SIXTEEN_BYTES = ir.VectorType(ir.IntType(8), 16)
 
 
-def _looking_up(portable: Callable[..., Any]) -> Any:
-    """Make an operation that gives each 4-bit code its entry in the 16 bytes from `tables[index]`."""
+def _looking_up(portable: Callable[..., Any]) -> tuple[Any, Any]:
+    """Make operations that give each 4-bit code its entry in 16 bytes: of an array, and of a vector."""
+
+    def emit(builder: Any, table: Any, codes: Any) -> Any:
+        if simd_path() == "portable":
+            return portable(builder, table, codes)
+        return _shuffle(builder, _pick(builder, list(range(16)) * (codes.type.count // 16), table), codes)
 
     @intrinsic
-    def operation(typing: Any, tables: Any, index: Any, codes: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            table = builder.load(
-                _pointer(context, builder, tables, values[0], values[1], _SIXTEEN_BYTES), align=1
-            )
-            if simd_path() == "portable":
-                return portable(builder, table, values[2])
-            return _shuffle(builder, _pick(builder, list(range(16)) * (codes.lanes // 16), table), values[2])
+    def in_array(typing: Any, tables: Any, index: Any, codes: Any) -> Any:
+        def load_and_emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            pointer = _pointer(context, builder, tables, values[0], values[1], _SIXTEEN_BYTES)
+            return emit(builder, builder.load(pointer, align=1), values[2])
 
-        return codes(tables, types.intp, codes), emit
+        return codes(tables, types.intp, codes), load_and_emit
 
-    return operation
+    @intrinsic
+    def in_vector(typing: Any, table: Any, codes: Any) -> Any:
+        return _pure(codes, (table, codes), emit)
 
-
-look_up = _looking_up(_shift_votes)  # entries are 0 or 1
-look_up_bytes = _looking_up(_select_bytes)
+    return in_array, in_vector
 
 
-@intrinsic
-def gather(typing: Any, pixels: Any, origin: Any, starts: Any, first: Any, offsets: Any) -> Any:
-    """Give lane i the 16-bit value of `pixels[origin + starts[first + i // 8] + offsets[i] % 16]`.
-
-    Each offset is at most 15 where its value matters, and has 0x8000 added, which clears the high byte.
-    """
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        spans = []
-        for group in range(offsets.lanes // 8):
-            entry = builder.add(values[3], values[3].type(group))
-            start = builder.load(_pointer(context, builder, starts, values[2], entry, cgutils.int32_t))
-            index = builder.add(values[1], builder.sext(start, values[1].type))
-            spans.append(
-                builder.load(_pointer(context, builder, pixels, values[0], index, _SIXTEEN_BYTES), align=1)
-            )
-        if simd_path() != "portable":
-            tables = _join(builder, spans)
-            picked = _shuffle(builder, tables, builder.bitcast(values[4], tables.type))
-            return builder.bitcast(picked, offsets.llvm)
-        result = ir.Constant(offsets.llvm, None)
-        for lane in map(cgutils.int32_t, range(offsets.lanes)):
-            offset = builder.and_(builder.extract_element(values[4], lane), ir.IntType(16)(15))
-            pixel = builder.extract_element(spans[lane.constant // 8], offset)
-            result = builder.insert_element(result, builder.zext(pixel, offset.type), lane)
-        return result
-
-    return offsets(pixels, types.intp, starts, types.intp, offsets), emit
+look_up, look_up_in = _looking_up(_shift_votes)  # entries are 0 or 1
+look_up_bytes, look_up_bytes_in = _looking_up(_select_bytes)

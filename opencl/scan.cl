@@ -1,7 +1,7 @@
 /* Pyramid, codes and scores, in the same integers as the CPU's scanner.
  *
  * Levels are cut into tiles, and each tile has a slot of `rows` rows of STRIDE bytes in every image of the
- * scratch buffer: pixels, smoothed pixels, then one image a code plane. A work-group takes BAND rows of one
+ * scratch buffer: pixels, smoothed pixels, then one image per plane. A work-group takes BAND rows of one
  * tile, and its work-items take neighbouring runs of LANES columns.
  */
 
@@ -14,24 +14,21 @@ typedef WIDE(short, LANES) shorts;
 #define ONE 4096
 #define STAGE 8
 
-typedef struct { int offset, width, height, ratio, left, top, columns, rows; } Tile;
-typedef struct { int width, height, reach, planes, tables, rows; } Shape;
+typedef struct {
+    int level, offset, width, height, ratio, step, frame_width, frame_height;
+    uint tables;
+    int left, top, columns, rows;
+} Tile;
+typedef struct { int width, height, reach, planes, images, tables, rows; } Shape; /* the largest window */
+typedef struct { int width, height, overhang_x, overhang_y, first_stage, end_stage; } Table;
 typedef struct { int ax, ay, bx, by, threshold, smooth; } Comparison;
 
 #define FOR_ROWS(y, end) for (int y = get_group_id(0) * BAND; y < min((int)(get_group_id(0) + 1) * BAND, end); y++)
-#define FOR_COLUMNS(x, end, lanes) for (int x = get_local_id(0) * lanes; x < end; x += get_local_size(0) * lanes)
+#define FOR_COLUMNS(x, end, lanes) for (int x = get_local_id(0) * lanes; x < (end); x += get_local_size(0) * lanes)
 
 static inline global uchar *slot(global uchar *scratch, Shape shape, int image)
 {
-    return scratch + (get_group_id(1) * (2 + shape.planes) + image) * shape.rows * STRIDE;
-}
-
-kernel void halve(global uchar *octaves, int source, int stride, int target, int height)
-{
-    FOR_ROWS(y, height) FOR_COLUMNS(x, stride / 2, 1) {
-        global const uchar *top = octaves + source + 2 * (y * stride + x);
-        octaves[target + y * (stride / 2) + x] = (top[0] + top[1] + top[stride] + top[stride + 1] + 2) >> 2;
-    }
+    return scratch + (get_group_id(1) * shape.images + image) * shape.rows * STRIDE;
 }
 
 /* The three source pixels under a level's pixel, and their weights out of 64. */
@@ -120,18 +117,46 @@ kernel void encode(global const Tile *tiles, global const Shape *shape, global u
     }
 }
 
+static inline int colour_place(int cell, int step, int side)
+{
+    return clamp((2L * cell + 1) * step >> 13, 0L, side - 1L) >> 1;
+}
+
+kernel void sample_colours(global const Tile *tiles, global const Shape *shape, global uchar *scratch,
+                           global const uchar *colours)
+{
+    const Tile tile = tiles[get_group_id(1)];
+    global uchar *first = slot(scratch, *shape, 2 + shape->planes), *second = first + shape->rows * STRIDE;
+    FOR_ROWS(y, tile.rows + shape->height - 1) {
+        const int row = colour_place(tile.top + y, tile.step, tile.frame_height) * ((tile.frame_width + 1) / 2);
+        FOR_COLUMNS(x, tile.columns + shape->width - 1, 1) {
+            const uchar both = colours[row + colour_place(tile.left + x, tile.step, tile.frame_width)];
+            first[y * STRIDE + x] = both & 15;
+            second[y * STRIDE + x] = both >> 4;
+        }
+    }
+}
+
 /* `cells` has an offset and a word for each cell. A hit is tile, row << 8 | column, table and margin. */
 kernel void score(global const Tile *tiles, global const Shape *shape, global uchar *scratch,
-                  global const int *first_stages, global const int2 *cells, global const int *bounds,
+                  global const Table *tables, global const int2 *cells, global const int *bounds,
                   global ushort4 *hits, global int *count)
 {
     const Tile tile = tiles[get_group_id(1)];
     global const uchar *codes = slot(scratch, *shape, 2);
     const short numbers[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     for (int table = 0; table < shape->tables; table++) {
-        const int first = first_stages[table], end = first_stages[table + 1];
-        FOR_ROWS(y, tile.rows) FOR_COLUMNS(x, tile.columns, LANES) {
-            shorts total = 0, alive = LOAD(numbers) < (shorts)(tile.columns - x);
+        if (!(tile.tables >> table & 1))
+            continue;
+        /* This table's windows, counted from the tile's corner. */
+        const Table own = tables[table];
+        const int first = own.first_stage, end = own.end_stage;
+        const int left = max(-own.overhang_x - tile.left, 0), top = -own.overhang_y - tile.top;
+        const int across = tile.frame_width * ONE / tile.step, down = tile.frame_height * ONE / tile.step;
+        const int right = min(across - own.width + own.overhang_x + 1 - tile.left, tile.columns);
+        const int bottom = min(down - own.height + own.overhang_y + 1 - tile.top, tile.rows);
+        FOR_ROWS(y, bottom) FOR_COLUMNS(x, y < top ? 0 : right, LANES) {
+            shorts total = 0, alive = (LOAD(numbers) >= (shorts)(left - x)) & (LOAD(numbers) < (shorts)(right - x));
             for (int stage = first; stage < end && any(alive); stage++) {
                 for (int i = 0; i < STAGE; i++) {
                     const int2 cell = cells[stage * STAGE + i];

@@ -1,30 +1,38 @@
 """Scan a frame's pyramid on the device, a bounded batch of tiles at a time."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
-from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
 import pyopencl as cl
 from bitspot.opencl.runtime import Kernel, Runtime
 
-_TILE_COLUMNS, _TILE_ROWS = 256, 64  # in windows
+TILE_COLUMNS, TILE_ROWS = 256, 64  # in windows
 _STRIDE = 384  # a tile, the widest window and its margins, and a vector's overrun
 _BAND = 8
-_STAGE = 8
 _MOST_BYTES = 32 << 20  # in each of a workspace's two buffers
 _MOST_WORKSPACES = 4
 
-Levels = tuple[tuple[int, int, int, int], ...]  # octave, ratio, columns, rows
+# As `Tile` in scan.cl. `offset`, `width` and `height` are its octave's. Bit i of `tables` says that table i
+# scans it. It has `columns` × `rows` windows, and the first one's corner in the level is at `left`, `top`.
+TILE = np.dtype(
+    [
+        *((name, np.int32) for name in ("level", "offset", "width", "height", "ratio", "step")),
+        *((name, np.uint32) for name in ("frame_width", "frame_height", "tables")),
+        *((name, np.int32) for name in ("left", "top", "columns", "rows")),
+    ]
+)
 
 
-class Geometry(NamedTuple):
-    window: tuple[int, int]
-    overhang: tuple[int, int]
-    reach: int
+class Tables(NamedTuple):
+    """Each is padded to whole stages of eight cells."""
+
+    shapes: np.ndarray  # a row per table: window width and height, overhang x and y, first and end stage
+    places: np.ndarray  # (3, cells): plane, x, y
+    words: np.ndarray
+    bounds: np.ndarray  # for each stage
 
 
 class _Workspace(NamedTuple):
@@ -38,33 +46,26 @@ class DeviceScanner:
     """Safe across threads. No kernel depends on the model, so a new model compiles nothing."""
 
     def __init__(
-        self,
-        runtime: Runtime,
-        geometry: Geometry,
-        planes: np.ndarray,
-        tables: Sequence[tuple[np.ndarray, np.ndarray]],
+        self, runtime: Runtime, planes: np.ndarray, colour: bool, reach: int, tables: Tables
     ) -> None:
-        """`planes` is (n, 4, 6) int32. A table is its rows of plane, x, y, word, and a bound for every 8."""
-        self._runtime, self._geometry, self._smooths = runtime, geometry, bool(planes[..., 5].any())
-        self._rows = _TILE_ROWS + geometry.window[1] - 1 + 2 * geometry.reach
-        self._tile_bytes = (
-            (2 + len(planes)) * self._rows * _STRIDE,
-            8 * len(tables) * _TILE_COLUMNS * _TILE_ROWS,
-        )
+        """`planes` is (n, 4, 6) int32, the grey ones. With `colour`, two colour planes follow them."""
+        self._runtime, self._smooths, self._colour = runtime, bool(planes[..., 5].any()), colour
+        window, self._overhangs = tables.shapes[:, :2].max(axis=0).tolist(), tables.shapes[:, 2:4]
+        self._rows, images = TILE_ROWS + window[1] - 1 + 2 * reach, 2 + len(planes) + 2 * colour
+        self._tile_bytes = (images * self._rows * _STRIDE, 8 * len(tables.shapes) * TILE_COLUMNS * TILE_ROWS)
         limits = runtime.limits
         budget = min(_MOST_BYTES, limits.buffer_bytes, limits.memory_bytes // (4 * _MOST_WORKSPACES))
         self._batch = max(1, budget // max(self._tile_bytes))
         self._idle: list[_Workspace] = []
         self._seats = threading.Semaphore(_MOST_WORKSPACES)
 
-        whole_stages = [np.pad(cells, ((0, -len(cells) % _STAGE), (0, 0))) for cells, _ in tables]
-        plane, x, y, word = np.concatenate(whole_stages).astype(np.int32).T
+        plane, x, y = tables.places
         arrays = (
-            (*geometry.window, geometry.reach, len(planes), len(tables), self._rows),
-            planes,
-            np.cumsum([0] + [len(bounds) for _, bounds in tables]),
-            np.column_stack([(plane * self._rows + y) * _STRIDE + x, word]),
-            np.concatenate([bounds for _, bounds in tables]),
+            (*window, reach, len(planes), images, len(tables.shapes), self._rows),
+            np.append(planes, 0),  # a buffer may not be empty
+            tables.shapes,
+            np.column_stack([(plane * self._rows + y) * _STRIDE + x, tables.words]),
+            tables.bounds,
         )
         with runtime.working():
             self._shape, self._planes, *self._tables = (runtime.upload(np.array(a, np.int32)) for a in arrays)
@@ -83,31 +84,30 @@ class DeviceScanner:
             yield workspace
             self._idle.append(workspace)
 
-    def hits(self, grey: np.ndarray, levels: Levels) -> Iterator[tuple[np.ndarray, ...]]:
-        """Yield batches of hits, in no order, as arrays of margin, level, row, column and table."""
-        octaves, tiles, places = _layout(grey.shape, levels, self._geometry.overhang)
+    def hits(
+        self, octaves: np.ndarray, colours: np.ndarray, tiles: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, ...]]:
+        """Yield batches of hits, in no order, as arrays of margin, level, row, column and table.
+
+        `octaves` and `colours` are a frame's flat grey pixels and packed colour codes.
+        """
         with self._workspace() as workspace:
-            pixels = self._octaves(workspace, grey, octaves)
+            frame = self._send(workspace, octaves), self._send(workspace, colours) if self._colour else None
             for first in range(0, len(tiles), self._batch):
-                tile, place, table, margin = self._scan(
-                    workspace, pixels, tiles[first : first + self._batch]
-                ).T
-                level, top, left = places[first:][tile].T
-                yield margin, level, top + (place >> 8), left + (place & 255), table
+                batch = tiles[first : first + self._batch]
+                index, place, table, margin = self._scan(workspace, *frame, batch).T
+                level, left, top = (batch[field][index] for field in ("level", "left", "top"))
+                overhang_x, overhang_y = self._overhangs[table].T
+                yield margin, level, top + overhang_y + (place >> 8), left + overhang_x + (place & 255), table
 
-    def _octaves(
-        self, workspace: _Workspace, grey: np.ndarray, octaves: list[tuple[int, int, int]]
-    ) -> cl.Buffer:
-        offset, width, height = octaves[-1]
-        pixels = self._runtime.empty(offset + width * height)
-        cl.enqueue_copy(workspace.queue, pixels, np.ascontiguousarray(grey))
-        for (source, stride, _), (target, _, rows) in pairwise(octaves):
-            workspace.kernels["halve"](
-                workspace.queue, (-(-rows // _BAND), 1), pixels, source, stride, target, rows
-            )
-        return pixels
+    def _send(self, workspace: _Workspace, array: np.ndarray) -> cl.Buffer:
+        buffer = self._runtime.empty(array.nbytes)
+        cl.enqueue_copy(workspace.queue, buffer, array)
+        return buffer
 
-    def _scan(self, workspace: _Workspace, pixels: cl.Buffer, tiles: np.ndarray) -> np.ndarray:
+    def _scan(
+        self, workspace: _Workspace, pixels: cl.Buffer, colours: cl.Buffer | None, tiles: np.ndarray
+    ) -> np.ndarray:
         queue, kernels, count = workspace.queue, workspace.kernels, np.zeros(1, np.int32)
         groups = (-(-self._rows // _BAND), len(tiles))
         common = (self._runtime.upload(tiles), self._shape, workspace.scratch)
@@ -115,6 +115,8 @@ class DeviceScanner:
         kernels["resample"](queue, groups, *common, pixels)
         if self._smooths:
             kernels["smooth"](queue, groups, *common)
+        if colours is not None:
+            kernels["sample_colours"](queue, groups, *common, colours)
         kernels["encode"](queue, groups, *common, self._planes)
         kernels["score"](queue, groups, *common, *self._tables, workspace.hits, counter)
         cl.enqueue_copy(queue, count, counter)
@@ -122,21 +124,3 @@ class DeviceScanner:
         if len(hits):
             cl.enqueue_copy(queue, hits, workspace.hits)
         return hits
-
-
-@lru_cache(256)
-def _layout(
-    shape: tuple[int, int], levels: Levels, overhang: tuple[int, int]
-) -> tuple[list[tuple[int, int, int]], np.ndarray, np.ndarray]:
-    """Return each octave's offset, width and height; the tiles; and each tile's level, row and column."""
-    octaves, end = [], 0
-    for octave in range(max(level[0] for level in levels) + 1):
-        octaves.append((end, shape[1] >> octave, shape[0] >> octave))
-        end += (shape[1] >> octave) * (shape[0] >> octave)
-    tiles, places = [], []
-    for level, (octave, ratio, columns, rows) in enumerate(levels):
-        for y, x in product(range(0, rows, _TILE_ROWS), range(0, columns, _TILE_COLUMNS)):
-            size = min(_TILE_COLUMNS, columns - x), min(_TILE_ROWS, rows - y)
-            tiles.append((*octaves[octave], ratio, x - overhang[0], y - overhang[1], *size))
-            places.append((level, y, x))
-    return octaves, np.array(tiles, np.int32), np.array(places)

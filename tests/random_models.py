@@ -4,13 +4,27 @@ from dataclasses import replace
 
 import numpy as np
 from bitspot.detectors.model import Label, Model, Table
-from bitspot.lbp.planes import Comparison, Plane
+from bitspot.lbp.planes import ColourPlane, ColourTest, Comparison, Plane
 
 
 def random_frame(rng, largest=90):
     height, width = rng.integers(1, largest, 2)
     coarse = rng.integers(0, 256, (height // 5 + 1, width // 5 + 1)).repeat(5, 0).repeat(5, 1)
     return np.clip(coarse[:height, :width] + rng.integers(-20, 20, (height, width)), 0, 255).astype(np.uint8)
+
+
+def random_colour_frame(rng, largest=90):
+    """BGR, in which each channel is another arrangement of one grey frame."""
+    grey = random_frame(rng, largest)
+    return np.dstack([grey, np.roll(grey, 2, axis=1), grey[::-1]])
+
+
+def random_colour_plane(rng):
+    """Each threshold lies near a middling pixel's sum, so that its bit varies."""
+    weights = rng.integers(-32, 33, (4, 3)).tolist()
+    return ColourPlane(
+        tuple(ColourTest(*one, 128 * sum(one) + int(rng.integers(-999, 999))) for one in weights)
+    )
 
 
 def random_planes(rng):
@@ -40,9 +54,15 @@ def random_table(rng, label, planes, largest, most_cells, like=None):
     return Table(label, window, overhang, box, min_size, cells, bounds.astype(np.uint16), usual)
 
 
-def random_model(rng, largest=16, most_cells=300, mixed=False):
-    """With `mixed`, tables differ in shape, a label may have several, and levels may be skipped."""
+def random_model(rng, largest=16, most_cells=300, mixed=False, colour=False):
+    """With `mixed`, tables differ in shape, a label may have several, and levels may be skipped.
+
+    With `colour`, one or two colour planes stand among the grey ones.
+    """
     planes = random_planes(rng)
+    for _ in range(rng.integers(1, 3) if colour else 0):
+        place = rng.integers(len(planes) + 1)
+        planes = (*planes[:place], random_colour_plane(rng), *planes[place:])
     labels = tuple(Label(f"thing {index}", int(rng.integers(2))) for index in range(rng.integers(1, 4)))
     owners = [*range(len(labels)), *rng.integers(len(labels), size=mixed * rng.integers(3)).tolist()]
     tables = []

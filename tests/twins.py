@@ -31,6 +31,25 @@ def level(grey, step, x, y, width, height):
     return blend_rows(blend_rows(image, step, y, height).T, step, x, width).T
 
 
+def split(image):
+    """Return the grey and the BGR of a grey, BGR or BGRA array, or of a pair of them."""
+    if isinstance(image, tuple):
+        return image[0], split(image[0] if image[1] is None else image[1])[1]
+    colour = (np.dstack([image] * 3) if image.ndim == 2 else image[..., :3]).astype(int)
+    return (colour @ (3735, 19235, 9798) + 16384) // 32768, colour
+
+
+def colour_codes(colour, plane, step, x, y, width, height):
+    rows, columns = (
+        np.clip((2 * np.arange(first, first + count) + 1) * step // 8192, 0, side - 1) // 2 * 2
+        for first, count, side in ((y, height, colour.shape[0]), (x, width, colour.shape[1]))
+    )
+    pixels = colour[np.ix_(rows, columns)]
+    return sum(
+        (pixels @ (b, g, r) > threshold) << bit for bit, (r, g, b, threshold) in enumerate(plane.tests)
+    )
+
+
 def smooth(image):
     """The outermost pixels of the result mean nothing."""
     for axis in (0, 1):
@@ -53,12 +72,20 @@ def codes(image, planes, margin):
     return result
 
 
-def scores(model, table, grey, step, columns, rows):
+def scores(model, table, image, step, columns, rows):
     """Return a table's scores, and where they passed every bound."""
     margin = 5
     (width, height), (left, top) = table.window, table.overhang
-    size = (columns + width - 1 + 2 * margin, rows + height - 1 + 2 * margin)
-    planes = codes(level(grey, step, -left - margin, -top - margin, *size), model.planes, margin)
+    (grey, colour), size = split(image), np.array([columns + width - 1, rows + height - 1])
+    pixels = level(grey, step, -left - margin, -top - margin, *(size + 2 * margin))
+    planes = np.array(
+        [
+            colour_codes(colour, plane, step, -left, -top, *size)
+            if hasattr(plane, "tests")
+            else codes(pixels, [plane], margin)[0]
+            for plane in model.planes
+        ]
+    )
     total, alive = np.zeros((rows, columns), int), np.ones((rows, columns), bool)
     for done, (plane, x, y, word) in enumerate(table.cells.tolist(), 1):
         total += word >> planes[plane, y : y + rows, x : x + columns] & 1
@@ -67,22 +94,22 @@ def scores(model, table, grey, step, columns, rows):
     return total, alive
 
 
-def hits(model, grey, levels):
+def hits(model, image, levels):
     """Return (margin, level, row, column, table) for the best hits, best first."""
     found = []
     for index, (octave, ratio, grids) in enumerate(levels):
         for number, (table, (columns, rows)) in enumerate(zip(model.tables, grids, strict=True)):
             if columns:
-                total, passed = scores(model, table, grey, ratio << octave, columns, rows)
+                total, passed = scores(model, table, image, ratio << octave, columns, rows)
                 for row, column in np.argwhere(passed).tolist():
                     found.append(
                         (int(total[row, column]) - int(table.bounds[-1]), index, row, column, number)
                     )
-    return sorted(found, key=lambda hit: (-hit[0], *hit[1:]))[: 384 + grey.size // 64]
+    return sorted(found, key=lambda hit: (-hit[0], *hit[1:]))[: 384 + split(image)[0].size // 64]
 
 
-def groups(model, levels, found):
-    """Return (x, y, width, height, score, table) for every group, best first."""
+def gathered(model, levels, found):
+    """Return the score, seed and mean box of every group before suppression, best first."""
     windows = []
     for margin, index, row, column, table in found:
         step = levels[index].ratio << levels[index].octave
@@ -103,8 +130,20 @@ def groups(model, levels, found):
         mean = (2 * weights @ free[near, :4] + weights.sum()) // (2 * weights.sum())
         merged.append((weights.sum(), seed, mean))
         free = free[~near]
+    return sorted(merged, key=lambda group: -group[0])
+
+
+def candidates(model, levels, found):
+    """Return (centre x, centre y, width, height, score, table) with the boxes in 1/16 px, best first."""
+    return np.array(
+        [(*mean, score, seed[6]) for score, seed, mean in gathered(model, levels, found)]
+    ).reshape(-1, 6)
+
+
+def groups(model, levels, found):
+    """Return (x, y, width, height, score, table) for every group, best first."""
     kept, result, family = [], [], [model.labels[table.label].rivals for table in model.tables]
-    for score, seed, mean in sorted(merged, key=lambda group: -group[0]):
+    for score, seed, mean in gathered(model, levels, found):
         rivals = [k for k in kept if family[k[6]] == family[seed[6]]]
         if not any((2 * abs(k[:2] - seed[:2]) < np.maximum(k[2:4], seed[2:4])).all() for k in rivals):
             kept.append(seed)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import cv2
 import numpy as np
@@ -9,6 +10,9 @@ import numpy as np
 from bitspot.detectors.grouping import SUBPIXELS, Groups
 from bitspot.detectors.suppression import survivors
 from bitspot.images import MAX_PIXELS
+from bitspot.lbp.picture import Pixels
+
+Frame = np.ndarray | Pixels
 
 TILT_STEP = 15  # degrees; training turns its samples by about half of this
 MAX_TILTED_SIDE = 32_766  # OpenCV's limit
@@ -31,12 +35,23 @@ def check_region(region: Sequence[float]) -> tuple[int, int, int, int]:
     return math.floor(x), math.floor(y), math.ceil(x + width), math.ceil(y + height)
 
 
-def crop(grey: np.ndarray, region: Sequence[float]) -> tuple[np.ndarray, tuple[int, int]]:
+def shape_of(frame: Frame) -> tuple[int, int]:
+    height, width = (frame.grey if isinstance(frame, Pixels) else frame).shape[:2]
+    return height, width
+
+
+def _changed(frame: Frame, change: Callable[[np.ndarray], np.ndarray]) -> Frame:
+    if isinstance(frame, Pixels):
+        return Pixels(change(frame.grey), None if frame.colour is None else change(frame.colour))
+    return change(frame)
+
+
+def crop(frame: Frame, region: Sequence[float]) -> tuple[Frame, tuple[int, int]]:
     """Return the part of a region that lies in the frame, and that part's x and y."""
     left, top, right, bottom = (max(edge, 0) for edge in check_region(region))
-    part = grey[top:bottom, left:right]
-    if part.size == 0:
-        raise ValueError(f"the region lies outside this {grey.shape[1]}×{grey.shape[0]} frame")
+    part = _changed(frame, lambda pixels: pixels[top:bottom, left:right])
+    if 0 in shape_of(part):
+        raise ValueError("the region lies outside this {1}×{0} frame".format(*shape_of(frame)))
     return part, (left, top)
 
 
@@ -46,20 +61,23 @@ def shifted(groups: Groups, origin: tuple[int, int]) -> Groups:
 
 
 def scan_tilted(
-    scan: Callable[[np.ndarray], Groups], grey: np.ndarray, angles: Sequence[float], rivals: Sequence[int]
+    scan: Callable[[Frame], Groups], frame: Frame, angles: Sequence[float], rivals: Sequence[int]
 ) -> tuple[Groups, np.ndarray]:
     """Return the best box for each object over all angles, and its angle. `rivals` has each label's group."""
-    parts = [_scan_turned(scan, grey, angle) if angle and grey.size else scan(grey) for angle in angles]
+    parts = [
+        _scan_turned(scan, frame, angle) if angle and min(shape_of(frame)) else scan(frame)
+        for angle in angles
+    ]
     merged = Groups(*map(np.concatenate, zip(*parts, strict=True)))
     turns = np.repeat(angles, [len(part.scores) for part in parts])
     kept = _best_of_each(merged, np.take(rivals, merged.labels), turns)
     return _pick(merged, kept), turns[kept]
 
 
-def _scan_turned(scan: Callable[[np.ndarray], Groups], grey: np.ndarray, angle: float) -> Groups:
+def _scan_turned(scan: Callable[[Frame], Groups], frame: Frame, angle: float) -> Groups:
     """Scan a copy in which objects that lean clockwise by `angle` stand upright."""
     cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
-    back, size = np.array([[cos, -sin], [sin, cos]]), np.array(grey.shape[::-1])
+    back, size = np.array([[cos, -sin], [sin, cos]]), np.array(shape_of(frame)[::-1])
     canvas = np.ceil(abs(back) @ size - 1e-6).astype(int)
     if max(*canvas, *size) > MAX_TILTED_SIDE or canvas.prod() > MAX_PIXELS:
         raise ValueError(
@@ -68,7 +86,10 @@ def _scan_turned(scan: Callable[[np.ndarray], Groups], grey: np.ndarray, angle: 
         )
     warp = np.column_stack([back, (size - 1) / 2 - back @ (canvas - 1) / 2])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    groups = scan(cv2.warpAffine(grey, warp, canvas.tolist(), flags=flags, borderMode=cv2.BORDER_REPLICATE))
+    turn = partial(
+        cv2.warpAffine, M=warp, dsize=canvas.tolist(), flags=flags, borderMode=cv2.BORDER_REPLICATE
+    )
+    groups = scan(_changed(frame, turn))
     centres = (groups.centres / SUBPIXELS - canvas / 2) @ back.T + size / 2
     boxes = np.column_stack(
         [np.rint(centres - groups.boxes[:, 2:] / 2).astype(np.int64), groups.boxes[:, 2:]]

@@ -1,10 +1,10 @@
-"""The two operations that differ on aarch64, compiled from the kernels' own IR and run under qemu-user."""
+"""The operations that differ on aarch64, compiled from the kernels' own IR and run under qemu-user."""
 
 import subprocess
 
 import numpy as np
 import pytest
-from bitspot.lbp import simd
+from bitspot.lbp import blending, simd
 from bitspot.lbp.simd import LANES
 from llvmlite import binding, ir
 from numba.core import types
@@ -20,10 +20,10 @@ int main(void) {
     while (fread(memory, sizeof memory, 1, stdin)) operation(out, memory), fwrite(out, sizeof out, 1, stdout);
 }
 """
-BYTES, STARTS = types.uint8[::1], types.int32[::1]
+BYTES, VECTOR = types.uint8[::1], simd.Vector(8, LANES)
 
 
-def run_on_aarch64(intrinsic, arguments, memories, folder, monkeypatch):
+def run_on_aarch64(intrinsic, arguments, memories, folder, monkeypatch, instruction="\ttbl\t"):
     """Each argument is a numba type with its offset in the memory, or with its value if it is a number."""
     require("aarch64-linux-gnu-gcc", "qemu-aarch64")
     monkeypatch.setattr(simd, "simd_path", lambda: "neon")
@@ -51,7 +51,7 @@ def run_on_aarch64(intrinsic, arguments, memories, folder, monkeypatch):
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
     machine = binding.Target.from_triple("aarch64-linux-gnu").create_target_machine(codemodel="small")
-    assert "\ttbl\t" in machine.emit_assembly(binding.parse_assembly(str(module)))
+    assert instruction in machine.emit_assembly(binding.parse_assembly(str(module)))
     (folder / "operation.o").write_bytes(machine.emit_object(binding.parse_assembly(str(module))))
     (folder / "main.c").write_text(MAIN)
     run("aarch64-linux-gnu-gcc", "-static", "main.c", "operation.o", "-o", "program", cwd=folder)
@@ -69,14 +69,18 @@ def test_look_up_gives_each_code_its_entry(look_up, entries, tmp_path, monkeypat
     assert np.array_equal(votes[:, :LANES], np.take_along_axis(memories, 48 + codes, axis=1))
 
 
-def test_gather_widens_the_pixels_that_it_picks(tmp_path, monkeypatch):
+def test_pick_keeps_to_each_sixteen_bytes(tmp_path, monkeypatch):
     rng = np.random.default_rng(1)
     memories = rng.integers(0, 256, (50, 2048), np.uint8)
-    starts, offsets = rng.integers(0, 900, (50, LANES // 8)), rng.integers(0, 16, (50, LANES))
-    memories.view("<i4")[:, 257 : 257 + LANES // 8] = starts
-    memories.view("<u2")[:, 768 : 768 + LANES] = 0x8000 + offsets
-    arguments = [(BYTES, 0), (types.intp, 5), (STARTS, 1024), (types.intp, 1), (simd.Vector(16, LANES), 1536)]
-    picked = run_on_aarch64(simd.gather, arguments, memories, tmp_path, monkeypatch).view("<u2")
+    places = memories[:, 1024 : 1024 + LANES] = rng.integers(0, 16, (50, LANES))
+    picked = run_on_aarch64(blending.pick, [(VECTOR, 0), (VECTOR, 1024)], memories, tmp_path, monkeypatch)
     assert np.array_equal(
-        picked, np.take_along_axis(memories, 5 + starts.repeat(8, axis=1) + offsets, axis=1)
+        picked[:, :LANES], np.take_along_axis(memories, np.arange(LANES) // 16 * 16 + places, axis=1)
     )
+
+
+def test_blend_rounds_a_weighted_mean(tmp_path, monkeypatch):
+    memories = np.random.default_rng(2).integers(0, 256, (50, 2048), np.uint8)
+    arguments = [(VECTOR, 0), (VECTOR, 64), (VECTOR, 128), (types.intp, 9 | 35 << 8), (types.intp, 20)]
+    means = run_on_aarch64(blending.blend, arguments, memories, tmp_path, monkeypatch, "\tumlal")
+    assert np.array_equal(means[:, :LANES], ((9, 35, 20) @ memories[:, :192].reshape(-1, 3, 64) + 32) // 64)

@@ -16,7 +16,7 @@ from bitspot.lbp.threads import thread_map
 from bitspot.opencl.population import DeviceScorer
 
 from tests import twins
-from tests.random_models import random_frame, random_model, reshaped
+from tests.random_models import random_colour_frame, random_frame, random_model, reshaped
 
 
 def assert_histograms_match_twin(runtime, cells, counts, generations=6):
@@ -67,9 +67,9 @@ def test_hits_match_the_twin(runtime):
     hits = 0
     for seed in range(20):
         rng = np.random.default_rng(seed)
-        model = random_model(rng)
+        model = random_model(rng, mixed=seed % 3 > 0, colour=seed % 2)
         sizes = size_range(model, max(model.smallest_size, rng.integers(6, 20)), None)
-        hits += assert_hits_match_twin(runtime, model, random_frame(rng), sizes)
+        hits += assert_hits_match_twin(runtime, model, random_colour_frame(rng), sizes)
     assert hits > 1000
 
 
