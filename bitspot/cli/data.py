@@ -83,13 +83,14 @@ def _write_sheet(sheet: Path, dataset: "Dataset", wanted: list[str] | None, size
     from bitspot.datasets.overview import SHEET_LABELS, draw_sheet
     from bitspot.ga.targets import choose_labels
     from bitspot.images import write_image
-    from bitspot.training import parse_size
+    from bitspot.sizes import parse_size
 
     labels = list(choose_labels(dataset.photos, wanted or dataset.labels[:SHEET_LABELS]))
     if not wanted and len(dataset.labels) > SHEET_LABELS:
         messages.print(f"The sheet shows the first {SHEET_LABELS} labels; --label chooses others.")
     with compile_notice():
-        picture = draw_sheet(dataset, labels, parse_size(size))
+        window = None if size is None else parse_size(size, "--size", "8 or 40x16", square=True)
+        picture = draw_sheet(dataset, labels, window)
     sheet.parent.mkdir(parents=True, exist_ok=True)
     write_image(sheet, picture)
     messages.print(printable(f"Wrote {sheet}"))

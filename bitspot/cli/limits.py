@@ -63,4 +63,6 @@ def limits(
             threads=threads,
             progress=progress,
         )
-    measuring.show(result, limits_heading(result), limits_rows(result), as_json, out and out / "limits.html")
+    measuring.show(
+        result, [(limits_heading(result), limits_rows(result))], as_json, out and out / "limits.html"
+    )

@@ -1,6 +1,6 @@
 """What `bitspot roc` and `bitspot limits` share."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
@@ -39,7 +39,7 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
 
 
 def show(
-    result: dict[str, Any], heading: str, rows: list[list[str]], as_json: bool, page: Path | None
+    result: dict[str, Any], tables: Iterable[tuple[str, list[list[str]]]], as_json: bool, page: Path | None
 ) -> None:
     import json
 
@@ -50,9 +50,10 @@ def show(
     if as_json:
         print(json.dumps(result))
     else:
-        results.print(heading)
-        widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-        for row in rows:
-            results.print("  ".join(map(set_cell_size, row, widths)).rstrip())
+        for number, (heading, rows) in enumerate(tables):
+            results.print(f"\n{heading}" if number else heading)
+            widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+            for row in rows:
+                results.print("  ".join(map(set_cell_size, row, widths)).rstrip())
     if page:
         messages.print(f"Report: {page}")

@@ -19,9 +19,9 @@ def roc(
     split: measuring.SplitOption = None,
     format: measuring.FormatOption = None,
     min_size: Annotated[
-        float | None, typer.Option(help="The smallest width to scan for, in px. Default: from the boxes.")
+        float | None, typer.Option(help="The smallest width to scan for, in px. Default: automatic.")
     ] = None,
-    max_size: Annotated[float | None, typer.Option(help="The largest. Default: from the boxes.")] = None,
+    max_size: Annotated[float | None, typer.Option(help="The largest. Default: automatic.")] = None,
     tolerance: Annotated[
         float | None,
         typer.Option(
@@ -39,7 +39,7 @@ def roc(
 ) -> None:
     """Measure models and baselines on labelled images: recall, false acceptance, precision and position."""
     from bitspot.evaluation import run
-    from bitspot.report.tables import roc_heading, roc_rows
+    from bitspot.report.tables import roc_tables
 
     with measuring.progress_bar() as progress:
         result = run.roc(
@@ -59,4 +59,4 @@ def roc(
             scheduler=scheduler,
             progress=progress,
         )
-    measuring.show(result, roc_heading(result), roc_rows(result), as_json, out and out / "roc.html")
+    measuring.show(result, roc_tables(result), as_json, out and out / "roc.html")

@@ -10,6 +10,7 @@ from bitspot.ga.truth.curves import Curve
 
 RESAMPLES = 400
 Figure = dict[str, Any]  # "value", and "low" and "high" of a 95% interval; None where there is no number
+Measure = Callable[[np.ndarray], dict[str, float]]
 
 
 class Ranking:
@@ -57,29 +58,38 @@ def converted(source: Figure, convert: Callable[[float], float]) -> Figure:
     return figure(value, *(ends[::-1] if ends[0] > value or ends[1] < value else ends))
 
 
-def bootstrap(measure: Callable[[np.ndarray], dict[str, float]], count: int, seed: int) -> dict[str, Figure]:
-    """Give each figure that `measure` makes from weights on `count` units a percentile interval.
+def resample(measure: Measure, count: int, seed: int) -> dict[str, np.ndarray]:
+    """Return each figure that `measure` makes from weights on `count` units: as they are, then resampled.
 
-    A figure is nan where it is undefined, and such resamples are left out; inf where it is out of reach.
+    A figure is nan where it is undefined, and inf where it is out of reach.
     """
     rng = np.random.default_rng(seed)
     with np.errstate(divide="ignore", invalid="ignore"):
-        values = measure(np.ones(count))
-        draws = [
-            measure(np.bincount(rng.integers(count, size=count), minlength=count).astype(float))
-            for _ in range(RESAMPLES if count > 1 else 0)
-        ]
+        draws = [measure(np.ones(count))]
+        for _ in range(RESAMPLES if count > 1 else 0):
+            draws.append(measure(np.bincount(rng.integers(count, size=count), minlength=count).astype(float)))
+    return {name: np.array([draw[name] for draw in draws], float) for name in draws[0]}
+
+
+def figures_from(draws: dict[str, np.ndarray]) -> dict[str, Figure]:
+    """Give each figure a percentile interval, from the resamples in which it is defined."""
     figures = {}
-    for name, value in values.items():
-        defined = [draw[name] for draw in draws if not np.isnan(draw[name])]
-        known = defined and np.isfinite(value)
+    for name, values in draws.items():
+        value, defined = values[0], values[1:][~np.isnan(values[1:])]
+        known = len(defined) and np.isfinite(value)
         figures[name] = figure(
             value, *(np.quantile(defined, [0.025, 0.975], method="nearest") if known else ())
         )
     return figures
 
 
-def weighted_quantile(values: np.ndarray, weights: np.ndarray, share: float) -> float:
+def bootstrap(measure: Measure, count: int, seed: int) -> dict[str, Figure]:
+    return figures_from(resample(measure, count, seed))
+
+
+def weighted_median(values: np.ndarray, weights: np.ndarray) -> float:
     if not weights.any():
         return np.nan
-    return float(np.quantile(values, share, weights=weights, method="inverted_cdf"))
+    order = values.argsort()
+    running = weights[order].cumsum()
+    return float(values[order[running.searchsorted(running[-1] / 2)]])

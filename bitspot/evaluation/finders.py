@@ -10,10 +10,14 @@ import numpy as np
 from bitspot.detector import Detector, load
 from bitspot.detectors.baselines.cascade import Cascade, haar
 from bitspot.detectors.baselines.histograms import WINDOW, learn_histograms
-from bitspot.detectors.baselines.results import Found, Grid, Sizes, boxes_around
+from bitspot.detectors.baselines.results import Found, Grid, Sizes
+from bitspot.detectors.levels import MAX_SIDE, scanned_sizes
 from bitspot.detectors.thresholds import has_default_thresholds
-from bitspot.evaluation.task import Task, covering
+from bitspot.evaluation.kinds import covering
+from bitspot.evaluation.task import Task
 from bitspot.ga.builtin import builtin_photos
+from bitspot.ga.truth.geometry import boxes_around, sides_of
+from bitspot.ga.truth.labels import kind_of
 from bitspot.ga.truth.photos import Photo
 from bitspot.lbp.planes import DEFAULT_CODES, NAMED_PLANES
 
@@ -30,59 +34,78 @@ class Finder(Protocol):
     @property
     def bytes(self) -> int: ...
 
-    def plain(self, grey: np.ndarray, sizes: Sizes) -> object:
+    def plain(self, image: np.ndarray, sizes: Sizes, /) -> object:
         """Scan as a user would, for timing."""
 
-    def find(self, grey: np.ndarray, sizes: Sizes) -> Found:
+    def find(self, image: np.ndarray, sizes: Sizes, /) -> Found:
         """Return every group, whatever its score."""
 
-    def examine(self, grey: np.ndarray, sizes: Sizes) -> tuple[Found, Iterator[Grid]]:
+    def examine(self, image: np.ndarray, sizes: Sizes, /) -> tuple[Found, Iterator[Grid]]:
         """Return the groups and every window's score."""
 
+    def windows(self, image: np.ndarray, sizes: Sizes, /) -> Iterator[Grid]:
+        """Return only the latter."""
 
-class TableFinder:
-    def __init__(self, detector: Detector) -> None:
+
+class ModelFinder:
+    def __init__(self, detector: Detector, open_ends: tuple[bool, bool] = (False, False)) -> None:
+        """`open_ends` says whether the user left the smallest and the largest size to us.
+
+        A trained default threshold holds at the model's own sizes, so such a model keeps them where it may.
+        """
         self.detector, self.labels, self.bytes = detector, detector.labels, detector.model.table_bytes
+        tuned = any(label.threshold is not None for label in detector.model.labels)
+        self._own_smallest, self._own_largest = (tuned and end for end in open_ends)
 
-    def plain(self, grey: np.ndarray, sizes: Sizes) -> object:
-        return self.detector.detect(grey, *sizes, threshold=self._default_threshold(sizes))
+    def sizes(self, sizes: Sizes) -> tuple[int | None, int]:
+        """What to scan for, given the task's range."""
+        return None if self._own_smallest else sizes[0], MAX_SIDE if self._own_largest else sizes[1]
 
-    def find(self, grey: np.ndarray, sizes: Sizes) -> Found:
-        found = self.detector.detect(grey, *sizes, threshold=0)
+    def plain(self, image: np.ndarray, sizes: Sizes) -> object:
+        threshold = None if has_default_thresholds(self.detector.model) else np.inf
+        return self.detector.detect(image, *self.sizes(sizes), threshold=threshold)
+
+    def find(self, image: np.ndarray, sizes: Sizes) -> Found:
+        found = self.detector.detect(image, *self.sizes(sizes), threshold=-np.inf)
         labels = np.array([self.labels.index(label) for label in found.labels], int)
-        kept = found.scores >= self._default_threshold(sizes)
+        kept = np.zeros(len(labels), bool)
+        if has_default_thresholds(self.detector.model):
+            lowest = self.detector.thresholds(None, *self.sizes(sizes), grey=image.ndim == 2)
+            kept = found.scores >= np.array([lowest[label] for label in self.labels])[labels]
         return Found(found.boxes.astype(float), found.centres, found.scores, labels, kept)
 
-    def examine(self, grey: np.ndarray, sizes: Sizes) -> tuple[Found, Iterator[Grid]]:
-        return self.find(grey, sizes), self._grids(grey, sizes)
+    def examine(self, image: np.ndarray, sizes: Sizes) -> tuple[Found, Iterator[Grid]]:
+        return self.find(image, sizes), self.windows(image, sizes)
 
-    def _default_threshold(self, sizes: Sizes) -> float:
-        calibrated = has_default_thresholds(self.detector.model)
-        return self.detector.threshold(min_size=sizes[0], max_size=sizes[1]) if calibrated else np.inf
-
-    def _grids(self, grey: np.ndarray, sizes: Sizes) -> Iterator[Grid]:
-        """Scores are votes above each table's floor, so that labels can be compared."""
-        model = self.detector.model
-        floors = np.array([table.floor for table in model.tables], np.float32)[:, None, None]
-        shapes = np.array([table.box[1] / table.box[0] for table in model.tables])
-        for level in self.detector.score_maps(grey, *sizes):
-            yield Grid(
-                level.scores - floors[list(level.tables)],
-                level.x,
-                level.y,
-                level.size,
-                shapes[list(level.tables)] * level.size,
-            )
+    def windows(self, image: np.ndarray, sizes: Sizes) -> Iterator[Grid]:
+        """Scores are votes above each table's floor, so that tables can be compared."""
+        tables = self.detector.model.tables
+        floors = np.array([table.floor for table in tables], np.int16)[:, None, None]
+        shapes = np.array([table.box[1] / table.box[0] for table in tables])
+        for level in self.detector.score_maps(image, *self.sizes(sizes)):
+            own = list(level.tables)
+            margins = level.scores.view(np.int16) - floors[own]
+            yield Grid(margins, level.x, level.y, level.size, shapes[own] * level.size, own)
 
 
 class Entrant(NamedTuple):
     name: str
     finder: Finder
     kinds: np.ndarray  # of each of the finder's labels; -1 for one that is not being measured
+    serves: np.ndarray  # (sources, kinds) bool: what each of its tables, cascades or templates looks for
+
+    @property
+    def colour(self) -> bool:
+        return bool(self.detector and self.detector.model.colour_planes)
+
+    def scanned(self, task: Task) -> Sizes:
+        if isinstance(self.finder, ModelFinder):
+            return scanned_sizes(self.finder.detector.model, self.finder.sizes(task.sizes))
+        return task.sizes
 
     @property
     def detector(self) -> Detector | None:
-        return self.finder.detector if isinstance(self.finder, TableFinder) else None
+        return self.finder.detector if isinstance(self.finder, ModelFinder) else None
 
     @property
     def box_share(self) -> float:
@@ -93,7 +116,7 @@ class Entrant(NamedTuple):
         """The boxes to judge by overlap: a cascade's are resized to the style of the labels."""
         if self.box_share == 1:
             return found.boxes
-        return boxes_around(found.centres, found.boxes[:, 2:] * self.box_share)
+        return boxes_around(found.centres, sides_of(found.boxes) * self.box_share)
 
     @property
     def has_default(self) -> bool:
@@ -135,14 +158,22 @@ def enter(named: Sequence[tuple[str, Finder]], task: Task) -> list[Entrant]:
     for name, finder in named:
         while any(name == other.name for other in entrants):
             name += f" ({len(entrants) + 1})"
-        entrants.append(Entrant(name, finder, task.kinds_for(name, finder.labels)))
+        kinds = task.kinds_for(name, finder.labels)
+        serves = kinds[:, None] == np.arange(len(task.kinds))
+        if isinstance(finder, ModelFinder):
+            model = finder.detector.model
+            finds = np.zeros((len(model.tables), len(kinds)), bool)
+            for label in range(len(kinds)):
+                finds[model.tables_of(label), label] = True
+            serves = finds @ serves
+        entrants.append(Entrant(name, finder, kinds, serves))
     return entrants
 
 
 def open_cascade(name: str, task: Task) -> tuple[str, Finder]:
     if name != "haar":
         return Path(name).stem, Cascade([name])
-    return name, haar(", ".join(task.kinds))
+    return name, haar(", ".join(map(kind_of, task.kinds)))
 
 
 def train_baseline(
@@ -162,7 +193,7 @@ def train_baseline(
         return learn_histograms(_examples(source, labels), _EYE_CELLS if task.eyes else WINDOW)
     from bitspot.training import train
 
-    codes = [code["name"] for code in like.info()["codes"]]
+    codes = [code["name"] for code in like.info()["codes"] if code["name"] != "colour"] or list(DEFAULT_CODES)
     if "custom" in codes:
         codes = list(dict.fromkeys([*DEFAULT_CODES, *NAMED_PLANES]))[: len(codes)]
     counted = train(
@@ -174,7 +205,7 @@ def train_baseline(
         seed=seed,
         threads=threads,
     )
-    return TableFinder(counted)
+    return ModelFinder(counted)
 
 
 def _examples(photos: Sequence[Photo], labels: Sequence[str]) -> Iterator[tuple[np.ndarray, str, tuple]]:

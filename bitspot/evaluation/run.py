@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,28 +10,40 @@ from typing import Any
 import numpy as np
 
 from bitspot.detectors.baselines.cascade import one_opencv_thread
-from bitspot.evaluation.figures import Outcome, Scorecard, judge
+from bitspot.detectors.levels import MAX_SIDE
+from bitspot.evaluation.figures import scorecards, summarise
 from bitspot.evaluation.finders import (
     TRAINED_BASELINES,
     Entrant,
     Finder,
     ModelChoice,
-    TableFinder,
+    ModelFinder,
     baseline_names,
     enter,
     open_cascade,
     open_models,
     train_baseline,
 )
+from bitspot.evaluation.outcomes import Outcome, judge
 from bitspot.evaluation.task import Data, Task, describe, open_data, plan_task, remarks
 from bitspot.ga.truth.photos import Photo
 from bitspot.jobs import map_jobs
 from bitspot.report.files import prepare_folder
 
 Progress = Callable[[str, int, int], None]  # the stage, steps done, steps in all
-OUTPUTS = ("roc.json", "roc.csv", "curves.csv", "roc.html")
+OUTPUTS = (
+    "roc.json",
+    "roc.csv",
+    "curves.csv",
+    "roc-labels.csv",
+    "curves-labels.csv",
+    "confusion.csv",
+    "roc.html",
+)
 _TIMED_FRAMES = 15
-_TIMED_SECONDS = 2  # a detector; a slow one is timed on fewer frames
+_TIMED_SECONDS = 2  # per detector; a slow one is timed on fewer frames
+_STILL_FOUND = 1.2  # a window finds objects that are this much smaller than its box
+_FEW = 0.05  # of the objects
 
 
 def quiet(stage: str, done: int, total: int) -> None:
@@ -65,7 +77,8 @@ def roc(
     dataset = open_data(data, split, format)
     photos = dataset.photos
     task = plan_task(dataset, [d.model for _, d in detectors], labels, min_size, max_size, tolerance)
-    named: list[tuple[str, Finder]] = [(name, TableFinder(detector)) for name, detector in detectors]
+    open_ends = min_size is None, max_size is None
+    named: list[tuple[str, Finder]] = [(name, ModelFinder(one, open_ends)) for name, one in detectors]
     named += [open_cascade(name, task) for name in names if name not in TRAINED_BASELINES]
     entrants = enter(named, task)
     check_seed(seed)
@@ -82,19 +95,15 @@ def roc(
     for row in map_jobs(partial(_judge_photo, entrants, task), photos, threads, scheduler):
         rows.append(row)
         progress("scanning", len(rows), len(photos))
-    cards = [Scorecard(entrant, task, [row[i] for row in rows]) for i, entrant in enumerate(entrants)]
+    cards = [scorecards(entrant, task, [row[i] for row in rows]) for i, entrant in enumerate(entrants)]
     result = {
         "data": describe(data, dataset, task),
-        "notes": remarks(dataset),
+        "notes": remarks(dataset)
+        + [note for entrant in entrants for note in _remarks(entrant, task, photos)],
         "seed": seed,
         "detectors": {
-            card.entrant.name: {
-                "labels": list(card.entrant.finder.labels),
-                "bytes": card.entrant.finder.bytes,
-                "ms_per_frame": _milliseconds(card.entrant.finder, task, photos),
-                **card.summary(seed),
-            }
-            for card in cards
+            entrant.name: _describe(entrant, task, photos) | summarise(own, task, seed)
+            for entrant, own in zip(entrants, cards, strict=True)
         },
     }
     if folder is not None:
@@ -120,20 +129,47 @@ def _training_photos(train_data: Data, measured: Sequence[Photo]) -> list[Photo]
 
 
 def _judge_photo(entrants: Sequence[Entrant], task: Task, photo: Photo) -> list[Outcome]:
-    grey, truth = task.read(photo)
-    return [judge(entrant, task, grey, truth) for entrant in entrants]
+    images = {colour: task.image(photo, colour) for colour in {entrant.colour for entrant in entrants}}
+    truth = task.truth(photo)
+    return [judge(entrant, task, images[entrant.colour], truth) for entrant in entrants]
 
 
-def _milliseconds(finder: Finder, task: Task, photos: Sequence[Photo]) -> float:
+def _describe(entrant: Entrant, task: Task, photos: Sequence[Photo]) -> dict[str, Any]:
+    low, high = entrant.scanned(task)
+    return {
+        "labels": list(entrant.finder.labels),
+        "bytes": entrant.finder.bytes,
+        "colour": entrant.colour,
+        "min_size": low,
+        "max_size": None if high == MAX_SIDE else high,
+        "ms_per_frame": _milliseconds(entrant, task, photos),
+    }
+
+
+def _remarks(entrant: Entrant, task: Task, photos: Sequence[Photo]) -> Iterator[str]:
+    if left_out := [
+        label for label, kind in zip(entrant.finder.labels, entrant.kinds, strict=True) if kind < 0
+    ]:
+        yield f"These labels of {entrant.name} are not measured: {', '.join(left_out)}."
+    low = entrant.scanned(task)[0]
+    small = np.mean([box.width * _STILL_FOUND < low for photo in photos for box in task.objects(photo)])
+    if small > _FEW and low > task.sizes[0]:
+        yield (
+            f"{small:.0%} of the objects are well under {low} px, the smallest size of {entrant.name}. "
+            "--min-size scans for them."
+        )
+
+
+def _milliseconds(entrant: Entrant, task: Task, photos: Sequence[Photo]) -> float:
     """The median time of a scan on one thread, without decoding, over frames spread through the data."""
     times: list[float] = []
     with one_opencv_thread():
         for photo in photos[:: -(-len(photos) // _TIMED_FRAMES)]:
-            grey = task.read(photo)[0]
+            image = task.image(photo, entrant.colour)
             if not times:
-                finder.plain(grey, task.sizes)  # loads kernels and cascades
+                entrant.finder.plain(image, task.sizes)  # loads kernels and cascades
             start = time.perf_counter()
-            finder.plain(grey, task.sizes)
+            entrant.finder.plain(image, task.sizes)
             times.append(time.perf_counter() - start)
             if sum(times) > _TIMED_SECONDS:
                 break

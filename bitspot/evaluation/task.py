@@ -9,23 +9,19 @@ import cv2
 import numpy as np
 
 from bitspot.datasets import Dataset, load_dataset
-from bitspot.datasets.records import DEFAULT_LABEL
 from bitspot.detectors.baselines.results import Sizes
 from bitspot.detectors.levels import scanned_sizes, size_range
 from bitspot.detectors.model import Model
-from bitspot.ga.truth.labels import closest, kind_of, named, side_of
-from bitspot.ga.truth.matching import centre_rule
+from bitspot.evaluation.kinds import choose_kinds, covering, is_unnamed
+from bitspot.ga.truth.geometry import box_array
+from bitspot.ga.truth.labels import kind_of, side_of
+from bitspot.ga.truth.matching import ANY_KIND, CentreRule, centre_rule
 from bitspot.ga.truth.photos import Box, Photo
 
 Data = str | Path | Dataset | Sequence[Photo]
 MAX_IMAGES = 50_000
 _SIZE_ROOM = 1.5
 _LEAST_ROOM = 1.1
-
-
-def covering(label: str, kinds: Sequence[str]) -> int:
-    """Return the index of the kind that a label belongs to, or -1."""
-    return next(map(kinds.index, closest(label, kinds)), -1)
 
 
 class Truth(NamedTuple):
@@ -35,6 +31,7 @@ class Truth(NamedTuple):
     kinds: np.ndarray  # indices into the task's kinds
     sides: np.ndarray  # "left", "right" or ""
     ignored: np.ndarray  # (m, 4) regions that are neither object nor background
+    ignored_kinds: np.ndarray  # or ANY_KIND
 
 
 @dataclass(frozen=True)
@@ -42,19 +39,24 @@ class Task:
     kinds: tuple[str, ...]  # a detection hits only an object of its own kind
     labels: dict[str, int]  # the data's labels that count, and their kinds
     sizes: Sizes
-    tolerance: float
+    rules: tuple[CentreRule, ...]  # for each kind
     forced: bool  # the user named the labels, so a detector's own names need not agree
 
     @property
     def eyes(self) -> bool:
-        return self.kinds == ("eye",)
+        return tuple(map(kind_of, self.kinds)) == ("eye",)
+
+    @property
+    def tolerance(self) -> float:
+        """The widest of any kind."""
+        return max(rule.tolerance for rule in self.rules)
 
     def kinds_for(self, name: str, labels: Sequence[str]) -> np.ndarray:
         """Return the kind of each of a detector's labels, or -1 for those that are not being measured."""
         kinds = np.array([covering(label, self.kinds) for label in labels])
         if kinds.max() >= 0:
             return kinds
-        if len(self.kinds) == 1 and (self.forced or DEFAULT_LABEL in (*labels, *self.kinds)):
+        if len(self.kinds) == 1 and (self.forced or any(map(is_unnamed, (*labels, *self.kinds)))):
             return np.zeros(len(labels), int)
         raise ValueError(
             f"{name} finds {', '.join(labels)}, but this run measures {', '.join(self.kinds)}; "
@@ -64,25 +66,37 @@ class Task:
     def objects(self, photo: Photo) -> list[Box]:
         return [box for box in photo.boxes if not box.ignore and box.label in self.labels]
 
-    def read(self, photo: Photo) -> tuple[np.ndarray, Truth]:
-        """Return an image and its objects. A cut-out gets a border, since windows need pixels around them."""
-        grey = photo.read()
-        border = max(grey.shape) // 4 if photo.crop and photo.boxes else 0
-        if border:
-            grey = cv2.copyMakeBorder(grey, border, border, border, border, cv2.BORDER_REPLICATE)
-        objects = self.objects(photo)
-        regions = [
-            box
-            for box in photo.boxes
-            if box.ignore
-            and (not box.label or box.label in self.labels or covering(box.label, self.kinds) >= 0)
-        ]
-        boxes, ignored = (
-            np.array([(b.x + border, b.y + border, b.width, b.height) for b in some], float).reshape(-1, 4)
-            for some in (objects, regions)
+    def image(self, photo: Photo, colour: bool = False) -> np.ndarray:
+        """Return grey pixels or, with `colour`, BGR ones if the photo has any colour."""
+        image = read_photo(photo, colour)
+        border = _border(photo)
+        return cv2.copyMakeBorder(image, border, border, border, border, cv2.BORDER_REPLICATE)
+
+    def truth(self, photo: Photo) -> Truth:
+        objects, border = self.objects(photo), _border(photo)
+        regions = [box for box in photo.boxes if box.ignore and (not box.label or self._kind(box.label) >= 0)]
+        return Truth(
+            np.add(box_array(objects), (border, border, 0, 0)),
+            np.array([self.labels[box.label] for box in objects], int),
+            np.array([side_of(box.label) for box in objects], str),
+            np.add(box_array(regions), (border, border, 0, 0)),
+            np.array([self._kind(box.label) if box.label else ANY_KIND for box in regions], int),
         )
-        kinds = np.array([self.labels[box.label] for box in objects], int)
-        return grey, Truth(boxes, kinds, np.array([side_of(box.label) for box in objects], str), ignored)
+
+    def _kind(self, label: str) -> int:
+        return self.labels[label] if label in self.labels else covering(label, self.kinds)
+
+
+def read_photo(photo: Photo, colour: bool) -> np.ndarray:
+    if not colour or photo.read_colour is None:
+        return photo.read()
+    image = photo.read_colour()
+    return image if (image[..., 1:] != image[..., :1]).any() else np.ascontiguousarray(image[..., 0])
+
+
+def _border(photo: Photo) -> int:
+    """A positive cut-out gets a border, since windows need pixels around them."""
+    return int(max(photo.boxes[0].width, photo.boxes[0].height)) // 4 if photo.crop and photo.boxes else 0
 
 
 def open_data(data: Data, split: str | None, format: str | None, purpose: str = "test") -> Dataset:
@@ -135,7 +149,7 @@ def plan_task(
 ) -> Task:
     """The first model's labels say what to look for, unless `labels` names some of the data's."""
     asked = [labels] if isinstance(labels, str) else list(labels or ())
-    kinds, chosen = _choose_labels(dataset.labels, models[0].names, asked)
+    kinds, chosen = choose_kinds(dataset, models[0].names, asked)
     widths = [b.width for photo in dataset.photos for b in photo.boxes if not b.ignore and b.label in chosen]
     small, large = np.percentile(widths, [1, 99])
     smallest = max(model.smallest_size for model in models)
@@ -146,29 +160,7 @@ def plan_task(
         max_size = max(large, min_size) * _SIZE_ROOM
     for model in models:
         sizes = scanned_sizes(model, size_range(model, min_size, max_size))
-    if tolerance is None:
-        tolerance = centre_rule("+".join(kinds)).tolerance
-    if not 0 < tolerance <= 0.5:
+    if tolerance is not None and not 0 < tolerance <= 0.5:
         raise ValueError(f"the tolerance is a share of the box, above 0 and at most 0.5; got {tolerance}")
-    return Task(kinds, chosen, sizes, tolerance, bool(asked))
-
-
-def _choose_labels(
-    available: Sequence[str], own: Sequence[str], asked: Sequence[str]
-) -> tuple[tuple[str, ...], dict[str, int]]:
-    pool: list[str] = [] if asked else list(available)
-    for name in asked:
-        pool += named(name, available)
-    own_kinds = sorted({kind_of(label) for label in own})
-    covered = {label: own_kinds[i] for label in pool if (i := covering(label, own_kinds)) >= 0}
-    if covered and (not asked or set(pool) == set(covered)):
-        kinds = tuple(sorted(set(covered.values())))
-        return kinds, {label: kinds.index(kind) for label, kind in covered.items()}
-    pooled = sorted({kind_of(label) for label in pool})
-    if asked or (len(pooled) == 1 and DEFAULT_LABEL in (*own_kinds, *pooled)):
-        named_by_model = len(own_kinds) == 1 and own_kinds != [DEFAULT_LABEL]
-        return ("+".join(own_kinds if named_by_model else pooled),), dict.fromkeys(pool, 0)
-    raise ValueError(
-        f"the model finds {', '.join(own)}, and the data has {', '.join(available)}; "
-        "say with --label which of the data's labels it should find"
-    )
+    rules = tuple(centre_rule(kind) if tolerance is None else CentreRule(tolerance) for kind in kinds)
+    return Task(kinds, chosen, sizes, rules, bool(asked))

@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from typing import Any
 
+import cv2
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.linalg import LinearOperator, lsqr
 
-from bitspot.detectors.model import CELL, Model, spread
+from bitspot.detectors.model import CELL, Model, Table, spread
 from bitspot.evaluation.curves import Figure, bootstrap, converted
 from bitspot.lbp.codes import code_planes
+from bitspot.lbp.planes import Plane
 from bitspot.lbp.pyramid import ONE, level_pixels
-from bitspot.psychophysics.stimuli import GREY, View, cut, signal
+from bitspot.psychophysics.stimuli import GREY, View, cut, middle, signal
 
 # The noise in grey levels, and the ideal d′ that sets the object's contrast. A stronger signal would saturate
 # the codes, shrink their variance, and so give them a d′ above the ideal.
@@ -24,9 +26,7 @@ _ITERATIONS = (2, 5, 12, 30)  # stopping early regularises a read-out
 def typical(objects: Sequence[View]) -> View:
     """The object that is most like the others."""
     side = round(objects[0].box[0])
-    patterns = np.array(
-        [cut(signal(v), np.divide(v.pixels.shape, 2).tolist(), 1, (side, side)).ravel() for v in objects]
-    )
+    patterns = np.array([cut(signal(v), middle(v.pixels), 1, (side, side)).ravel() for v in objects])
     return objects[int((patterns @ patterns.mean(axis=0)).argmax())]
 
 
@@ -66,18 +66,37 @@ def _stage(responses: np.ndarray, seed: int) -> dict[str, Figure]:
     return {"d_prime": figure, "efficiency": converted(figure, lambda value: (max(value, 0) / IDEAL) ** 2)}
 
 
-def efficiencies(model: Model, kinds: np.ndarray, view: View, seed: int) -> dict[str, Any]:
-    """Follow one window, centred on the object and at its scale, through the scanner's own stages."""
-    rng, reach, window = np.random.default_rng(seed), model.reach, np.array(model.tables[0].window)
-    step = max(round(view.box[0] * CELL / model.tables[0].box[0] * ONE), ONE // 4)
+def _fitting(tables: Sequence[Table], view: View) -> list[Table]:
+    """The table whose box is most like the object's in shape, and those that share its window."""
+    nearest = min(tables, key=lambda t: abs(np.log(t.box[1] / t.box[0] * view.box[0] / view.box[1])))
+    return [table for table in tables if (table.window, table.box[0]) == (nearest.window, nearest.box[0])]
+
+
+def _votes(model: Model, table: Table, codes: np.ndarray) -> np.ndarray:
+    """Score (frames, grey planes, rows, columns) codes by a table's grey cells."""
+    grey = np.array([isinstance(plane, Plane) for plane in model.planes])
+    plane, x, y, words = table.cells[grey[table.cells[:, 0]]].T
+    return spread(words)[np.arange(len(words)), codes[:, grey.cumsum()[plane] - 1, y, x]].sum(axis=1)
+
+
+def efficiencies(model: Model, tables: Sequence[Table], view: View, seed: int) -> dict[str, Any]:
+    """Follow one window, centred on the object and at its scale, through the scanner's own stages, in grey.
+
+    `tables` are those of the model that look for this object.
+    """
+    if view.pixels.ndim == 3:
+        view = view._replace(pixels=cv2.cvtColor(view.pixels, cv2.COLOR_BGR2GRAY))
+    tables = _fitting(tables, view)
+    rng, reach, window = np.random.default_rng(seed), model.reach, np.array(tables[0].window)
+    step = max(round(view.box[0] * CELL / tables[0].box[0] * ONE), ONE // 4)
     scale = step / ONE
     margin = np.maximum(np.ceil(np.array(view.box) / scale - window / 2), reach).astype(int)
     size = np.rint((window + 2 * margin) * scale).astype(int).tolist()
-    pattern = cut(signal(view), np.divide(view.pixels.shape, 2).tolist(), 1, size)
+    pattern = cut(signal(view), middle(view.pixels), 1, size)
     pattern *= IDEAL * SIGMA / max(float(np.linalg.norm(pattern)), 1e-6)
     region = (*(margin - reach).tolist(), *(window + 2 * reach).tolist())
 
-    pairs = min(_PAIRS, _MOST_CODES // (len(model.planes) * int(window.prod())))
+    pairs = min(_PAIRS, _MOST_CODES // (len(model.grey_planes) * int(window.prod())))
     fitted = 2 * pairs // 3
     matched, levels, planes = [], [], []
     for _ in range(pairs):
@@ -89,13 +108,7 @@ def efficiencies(model: Model, kinds: np.ndarray, view: View, seed: int) -> dict
             levels.append(level_pixels(grey, step, region).copy())
             planes.append(code_planes(levels[-1], model.grey_planes).copy())
     codes = np.array(planes)
-    scores = []
-    for table, kind in zip(model.tables, kinds, strict=True):
-        if kind == view.kind:
-            plane, x, y, words = table.cells.T
-            scores.append(
-                spread(words)[np.arange(len(words)), codes[:, plane, y, x]].sum(axis=1).reshape(-1, 2)
-            )
+    scores = [_votes(model, table, codes).reshape(-1, 2) for table in tables]
     responses = {
         "pixels": np.reshape(matched, (-1, 2)),
         "level": read_out(np.reshape(levels, (2 * pairs, -1)) - np.float32(GREY), fitted),

@@ -7,17 +7,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bitspot.detectors.baselines.results import Found, Sizes, boxes_around
+from bitspot.detectors.baselines.results import Found, Grid, Sizes
 from bitspot.evaluation.curves import Figure, converted
 from bitspot.evaluation.finders import Entrant
-from bitspot.evaluation.matching import judge_windows, match_truth
+from bitspot.evaluation.outcomes import centre_verdicts
+from bitspot.evaluation.windows import score_objects
+from bitspot.ga.truth.geometry import boxes_around, sides_of
 from bitspot.ga.truth.matching import CentreRule
 from bitspot.psychophysics import stimuli
 from bitspot.psychophysics.probit import RUNGS, Trials, fit_threshold, recall_threshold, staircase
 from bitspot.psychophysics.stimuli import View
 
 VIDEO_FRAMES = 8
-VIDEO_SPEED = 0.25  # object widths a frame
+VIDEO_SPEED = 0.25  # object widths per frame
 _WINDOW_ROOM, _GROUP_ROOM = 1.25, 1.5  # sizes scanned, either way; a group draws on several scales
 _RECALL_RUNGS = np.linspace(0, RUNGS - 1, 14)
 _HOPELESS = 0.25  # of clean recall; harder levels are not tried
@@ -28,40 +30,55 @@ Rng = np.random.Generator
 @dataclass(frozen=True)
 class Observer:
     entrant: Entrant
-    tolerance: float
-    smallest: int  # the smallest size that can be scanned for
+    rules: Sequence[CentreRule]  # for each kind
+
+    @property
+    def looks_twice(self) -> bool:
+        """With a second look, the evidence is a box's score, which cannot be summed over frames."""
+        return bool(self.entrant.detector and self.entrant.detector.model.look is not None)
 
     def _sizes(self, view: View, room: float) -> Sizes:
         size = view.box[0] / self.entrant.box_share
-        low = max(int(size / room), self.smallest)
+        detector = self.entrant.detector
+        low = max(int(size / room), detector.model.smallest_size if detector else 1)
         return low, max(int(np.ceil(size * room)), low)
 
     def evidence(self, frames: Sequence[View]) -> float:
         """The best window on the object, or anywhere in a scene. A window's scores add up over frames."""
-        view, sizes = frames[0], self._sizes(frames[0], _WINDOW_ROOM)
-        films = [self.entrant.finder.examine(frame.grey(), sizes)[1] for frame in frames]
-        # A cascade's hits weigh more than 0, and it gives the other windows no score.
-        grids = (
-            grids[0]._replace(scores=sum(np.where(np.isfinite(g.scores), g.scores, 0) for g in grids))
-            for grids in zip(*films, strict=True)
-        )
-        best, background, _ = judge_windows(grids, self.entrant.kinds, view.truth(), self.tolerance)
-        return (background if view.kind < 0 else best).max(initial=-np.inf)
+        view, finder, serves = frames[0], self.entrant.finder, self.entrant.serves
+        if self.looks_twice:
+            found = self.sighting(view) if view.kind >= 0 else self._measured(view)
+            return found.scores.astype(float).max(initial=-np.inf)
+        films = [finder.windows(frame.image(), self._sizes(view, _WINDOW_ROOM)) for frame in frames]
+        best, truth = np.array([-np.inf]), view.truth()
+        for grid in map(_summed, zip(*films, strict=True)):
+            if view.kind >= 0:
+                score_objects(grid, serves, truth, self.rules, best)
+            elif (measured := serves[grid.sources].any(axis=1)).any():
+                best[0] = max(best[0], grid.scores[measured].max())
+        return best[0]
+
+    def _measured(self, view: View) -> Found:
+        found = self.entrant.finder.find(view.image(), self._sizes(view, _GROUP_ROOM))
+        return found.take(self.entrant.kinds[found.labels] >= 0)
 
     def sighting(self, view: View) -> Found:
         """The detection that hits the object, if there is one."""
-        found = self.entrant.finder.find(view.grey(), self._sizes(view, _GROUP_ROOM))
-        boxes = boxes_around(
-            found.centres, found.boxes[:, 2:]
-        )  # whole pixels are too coarse for tiny objects
+        found = self._measured(view)
+        boxes = boxes_around(found.centres, sides_of(found.boxes))  # whole pixels are too coarse when tiny
         return found.take(
-            match_truth(boxes, self.entrant.kinds[found.labels], view.truth(), CentreRule(self.tolerance))
-            == 0
+            centre_verdicts(boxes, self.entrant.kinds[found.labels], view.truth(), self.rules) == 0
         )
 
     def reports(self, view: View) -> bool:
         """Whether the object is found at the working threshold."""
         return bool(self.sighting(view).kept.any())
+
+
+def _summed(grids: Sequence[Grid]) -> Grid:
+    """A cascade's hits weigh more than 0, and it gives the other windows no score."""
+    scores = np.array([grid.scores for grid in grids])
+    return grids[0]._replace(scores=np.nan_to_num(scores, copy=False, neginf=0).sum(axis=0))
 
 
 class Ladder(NamedTuple):
@@ -84,6 +101,7 @@ class Condition(NamedTuple):
     ladder: Ladder
     show: Callable[[View, float, Rng], list[View]]  # the frames that show a view at a level
     video: bool = False
+    same_scenes: bool = False  # the level changes only the object, so a scene need be scored only once
 
 
 def _any(scenes: Sequence[np.ndarray], rng: Rng) -> np.ndarray:
@@ -99,13 +117,13 @@ def conditions(size: float, scenes: Sequence[np.ndarray]) -> dict[str, Condition
             film = stimuli.in_clutter(view, _any(scenes, rng), contrast, frames, speed, rng)
             return [stimuli.noisy(frame, noise, rng) for frame in film] if noise else film
 
-        return Condition(Ladder("RMS contrast", 0.5, 0.005), show, frames > 1)
+        return Condition(Ladder("RMS contrast", 0.5, 0.005), show, frames > 1, same_scenes=True)
 
     return {
         "size": Condition(Ladder("px wide", size, 2), still(stimuli.shrunk)),
-        "photons": Condition(Ladder("photons a pixel", 3000, 0.03), still(stimuli.photon_limited)),
+        "photons": Condition(Ladder("photons per pixel", 3000, 0.03), still(stimuli.photon_limited)),
         "blur": Condition(Ladder("px, Gaussian σ", size / 100, size / 2), still(stimuli.blurred)),
-        "tilt": Condition(Ladder("degrees", 0, 90), still(stimuli.tilted)),
+        "tilt": Condition(Ladder("degrees", 0, 90), still(stimuli.tilted), same_scenes=True),
         "contrast": faint(1, 0, 0),
         "contrast_moving_video": faint(VIDEO_FRAMES, VIDEO_SPEED, 0),
         "contrast_noisy_frame": faint(1, 0, stimuli.VIDEO_NOISE),
@@ -147,13 +165,15 @@ class Laboratory:
 
     def detection(self, observer: Observer, condition: Condition, clean: np.ndarray | None) -> dict[str, Any]:
         """Find the level of 75% correct and, given the clean sightings, the level of 90% of their recall."""
-        rng, (ladder, show, video) = np.random.default_rng(self.seed), condition
+        rng, (ladder, show, video, same_scenes) = np.random.default_rng(self.seed), condition
+        absent: dict[int, float] = {}
 
         def trial(rung: int, index: int) -> bool:
-            view = self.objects[index]
-            scene = View(_any(self.scenes, rng), view.box)
-            present, absent = (observer.evidence(show(v, ladder.level(rung), rng)) for v in (view, scene))
-            return _chooses(present, absent, rng)
+            view, scene, level = self.objects[index], int(rng.integers(len(self.scenes))), ladder.level(rung)
+            present = observer.evidence(show(view, level, rng))
+            if not same_scenes or scene not in absent:
+                absent[scene] = observer.evidence(show(View(self.scenes[scene], view.box), level, rng))
+            return _chooses(present, absent[scene], rng)
 
         result = _psychometric(ladder, staircase(trial, len(self.objects), self.trials, rng), self.seed)
         if clean is not None and not video:
@@ -174,11 +194,8 @@ class Laboratory:
 
         def position(view: View, offset: float) -> float:
             found = observer.sighting(stimuli.noisy(stimuli.shifted(view, offset), _SENSOR_NOISE, rng))
-            places = (
-                found.centres[:, 0]
-                if subpixel
-                else np.rint(found.boxes[:, 0]) + np.rint(found.boxes[:, 2]) / 2
-            )
+            left, _, width, _ = np.rint(found.boxes.T)
+            places = found.centres[:, 0] if subpixel else left + width / 2
             return places[0] if len(places) else np.nan
 
         def trial(rung: int, index: int) -> bool:

@@ -1,10 +1,11 @@
 """`bitspot.limits`."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import compress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,9 +14,10 @@ from bitspot.detector import Detector
 from bitspot.evaluation.curves import converted, figure
 from bitspot.evaluation.finders import (
     TRAINED_BASELINES,
+    Entrant,
     Finder,
     ModelChoice,
-    TableFinder,
+    ModelFinder,
     baseline_names,
     enter,
     open_cascade,
@@ -36,6 +38,12 @@ OUTPUTS = ("limits.json", "limits.html")
 MIN_SIZE, DEFAULT_MAX_SIZE, MAX_SIZE = 8, 64, 128
 MAX_TRIALS = 100_000
 _HEAT_PHOTOS = 500
+
+
+class _Job(NamedTuple):
+    place: dict[str, Any]  # where the result goes
+    key: str
+    work: Callable[[], Any]
 
 
 def limits(
@@ -73,64 +81,84 @@ def limits(
         raise ValueError("the baseline for limits is haar or a cascade's XML file")
     dataset = open_data(data, split, format)
     task = plan_task(dataset, [detector.model for _, detector in detectors], labels)
-    named: list[tuple[str, Finder]] = [(name, TableFinder(detector)) for name, detector in detectors]
+    named: list[tuple[str, Finder]] = [(name, ModelFinder(detector)) for name, detector in detectors]
     entrants = enter(named + [open_cascade(name, task) for name in cascades], task)
     sources, notes = _scene_photos(dataset.photos, task, backgrounds)
     folder = None if out is None else prepare_folder(out, OUTPUTS, [data, models, backgrounds])
 
-    rng = np.random.default_rng(seed)
     sides = [(box.width, box.height) for photo in dataset.photos for box in task.objects(photo)]
     natural, tall = np.median(sides, axis=0)
-    size = size or max(round(natural * min(DEFAULT_MAX_SIZE / max(natural, tall), 1)), MIN_SIZE)
-    objects = stimuli.cut_objects(dataset.photos, task, size, rng)
-    height = float(np.median([view.box[1] for view in objects]))
-    scenes = stimuli.cut_scenes(
-        sources, task, size / natural, round(stimuli.SCENE_SIDE * max(size, height)), rng
-    )
-    laboratory, shown = Laboratory(objects, scenes, trials, seed), conditions(size, scenes)
+    width = size or max(round(natural * min(DEFAULT_MAX_SIZE / max(natural, tall), 1)), MIN_SIZE)
 
-    entries: dict[str, Any] = {}
-    jobs: list[tuple[dict[str, Any], str, Callable[[], Any]]] = []  # where each result goes, and its work
-    for entrant in entrants:
-        detector = entrant.detector
-        observer = Observer(entrant, task.tolerance, detector.model.smallest_size if detector else 1)
-        clean = laboratory.clean(observer) if entrant.has_default else None
-        entry = entries[entrant.name] = {"thresholds": {}, "acuity": {}}
-        if clean is not None:
-            entry["clean_recall"] = figure(clean.mean())
-        for name, condition in shown.items():
-            jobs.append(
-                (entry["thresholds"], name, partial(laboratory.detection, observer, condition, clean))
-            )
-        for name in ("box", "centre"):
-            jobs.append((entry["acuity"], name, partial(laboratory.acuity, observer, name == "centre")))
-        if detector and (own := [view for view in objects if view.kind in entrant.kinds]):
-            known = typical(own)
-            jobs.append(
-                (entry, "efficiency", partial(efficiencies, detector.model, entrant.kinds, known, seed))
-            )
-            jobs.append((entry, "heat_map", partial(_heat_map, detector, dataset.photos, task, seed)))
+    def prepare(colour: bool) -> Laboratory:
+        """The same objects and scenes, in colour or in grey."""
+        rng = np.random.default_rng(seed)
+        objects = stimuli.cut_objects(dataset.photos, task, width, rng, colour)
+        side = round(stimuli.SCENE_SIDE * max(width, _median_height(objects)))
+        return Laboratory(
+            objects, stimuli.cut_scenes(sources, task, width / natural, side, rng, colour), trials, seed
+        )
+
+    laboratories = {colour: prepare(colour) for colour in {entrant.colour for entrant in entrants}}
+    first = laboratories[entrants[0].colour]
+    entries: dict[str, Any] = {entrant.name: {"thresholds": {}, "acuity": {}} for entrant in entrants}
+    jobs = [
+        job
+        for entrant in entrants
+        for job in _jobs(entrant, entries[entrant.name], laboratories[entrant.colour], task, dataset.photos)
+    ]
     progress("running trials", 0, len(jobs))
-    for done, outcome in enumerate(map_jobs(lambda job: job[2](), jobs, threads)):
-        place, name, _ = jobs[done]
-        place[name] = outcome
+    for done, outcome in enumerate(map_jobs(lambda job: job.work(), jobs, threads)):
+        jobs[done].place[jobs[done].key] = outcome
         progress("running trials", done + 1, len(jobs))
 
     for entry in entries.values():
-        _restate(entry, size * height, camera)
+        _restate(entry, width * _median_height(first.objects), camera)
     result = {
         "data": describe(data, dataset, task),
         "notes": remarks(dataset) + notes,
         "seed": seed,
-        "stimuli": {"objects": len(objects), "size": size, "scene_images": len(sources), "trials": trials},
+        "stimuli": {
+            "objects": len(first.objects),
+            "size": width,
+            "scene_images": len(sources),
+            "trials": trials,
+        },
         "camera": camera and {"object_width": object_width, "fov": fov, "resolution": resolution},
         "detectors": entries,
     }
     if folder is not None:
         from bitspot.report.limits_report import write_limits_report
 
-        write_limits_report(folder, result, typical(objects), shown)
+        write_limits_report(folder, result, typical(first.objects), conditions(width, first.scenes))
     return result
+
+
+def _median_height(objects: Sequence[stimuli.View]) -> float:
+    return float(np.median([view.box[1] for view in objects]))
+
+
+def _jobs(
+    entrant: Entrant, entry: dict[str, Any], laboratory: Laboratory, task: Task, photos: Sequence[Photo]
+) -> Iterator[_Job]:
+    """Put the clean recall in a detector's `entry`, and yield the work that fills in the rest."""
+    observer, objects, seed = Observer(entrant, task.rules), laboratory.objects, laboratory.seed
+    clean = laboratory.clean(observer) if entrant.has_default else None
+    if clean is not None:
+        entry["clean_recall"] = figure(clean.mean())
+    for name, condition in conditions(objects[0].box[0], laboratory.scenes).items():
+        if not (condition.video and observer.looks_twice):
+            yield _Job(entry["thresholds"], name, partial(laboratory.detection, observer, condition, clean))
+    for name in ("box", "centre"):
+        yield _Job(entry["acuity"], name, partial(laboratory.acuity, observer, name == "centre"))
+    if entrant.detector and (own := [view for view in objects if view.kind in entrant.kinds]):
+        model, known = entrant.detector.model, typical(own)
+        if model.grey_planes:
+            tables = list(compress(model.tables, entrant.serves[:, known.kind]))
+            yield _Job(entry, "efficiency", partial(efficiencies, model, tables, known, seed))
+        yield _Job(
+            entry, "heat_map", partial(_heat_map, entrant.detector, entrant.colour, photos, task, seed)
+        )
 
 
 def _pixels_at_unit_distance(width: float | None, fov: float | None, resolution: int | None) -> float | None:
@@ -163,13 +191,16 @@ def _scene_photos(
     ]
 
 
-def _heat_map(detector: Detector, photos: Sequence[Photo], task: Task, seed: int) -> dict[str, Any]:
+def _heat_map(
+    detector: Detector, colour: bool, photos: Sequence[Photo], task: Task, seed: int
+) -> dict[str, Any]:
     holders = [photo for photo in photos if task.objects(photo)]
     chosen = np.linspace(0, len(holders) - 1, min(len(holders), _HEAT_PHOTOS)).astype(int)
-    images = (task.read(holders[index]) for index in chosen)
-    return saliency(
-        ((detector.heatmap(grey, *task.sizes), truth) for grey, truth in images), task.tolerance, seed
+    maps = (
+        (detector.heatmap(task.image(holders[index], colour), *task.sizes), task.truth(holders[index]))
+        for index in chosen
     )
+    return saliency(maps, task.tolerance, seed)
 
 
 def _restate(entry: dict[str, Any], area: float, camera: float | None) -> None:

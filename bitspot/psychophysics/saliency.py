@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from bitspot.detectors.baselines.results import centres_of
 from bitspot.evaluation.curves import Figure, Ranking, bootstrap, missing
 from bitspot.evaluation.task import Truth
+from bitspot.ga.truth.geometry import centres_of
 from bitspot.psychophysics.probit import MIN_OBJECTS, TOO_LITTLE
 
 RECALL = 0.99

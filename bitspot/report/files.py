@@ -3,11 +3,11 @@
 import csv
 import io
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from bitspot.detectors.files import write_atomically
+from bitspot.detectors.files import write_together
 
 
 def inert(cell: object) -> object:
@@ -29,21 +29,22 @@ def prepare_folder(out: str | Path, names: Sequence[str], inputs: Iterable[objec
     return folder
 
 
-def write_text(path: Path, text: str) -> None:
-    write_atomically(path, text.encode(errors="replace"))
+def write_report(folder: Path, texts: Mapping[str, str]) -> None:
+    """Write all the files or none, so that an old page never lies beside new figures."""
+    write_together({folder / name: text.encode(errors="replace") for name, text in texts.items()})
 
 
-def write_json(path: Path, result: dict[str, Any]) -> None:
-    write_text(path, json.dumps(result, indent=1, allow_nan=False) + "\n")
+def json_text(result: dict[str, Any]) -> str:
+    return json.dumps(result, indent=1, allow_nan=False) + "\n"
 
 
-def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
+def csv_text(rows: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
     csv.writer(text).writerows(map(inert, row) for row in rows)
-    write_text(path, text.getvalue())
+    return text.getvalue()
 
 
-def write_page(path: Path, template: str, **values: Any) -> None:
+def page_text(template: str, **values: Any) -> str:
     import jinja2
 
     templates = jinja2.Environment(
@@ -52,4 +53,4 @@ def write_page(path: Path, template: str, **values: Any) -> None:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
-    write_text(path, templates.get_template(template).render(**values))
+    return templates.get_template(template).render(**values)

@@ -9,7 +9,7 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 from bitspot.psychophysics import experiments, stimuli
 from bitspot.psychophysics.probit import CORRECT
 from bitspot.report import pictures
-from bitspot.report.files import write_json, write_page
+from bitspot.report.files import json_text, page_text, write_report
 from bitspot.report.tables import ACUITIES, CONDITIONS, limits_heading, limits_rows, significant
 
 
@@ -19,39 +19,43 @@ def write_limits_report(
     detectors, rng = result["detectors"], np.random.default_rng(0)
     plots, examples = {}, []
     for key, title in CONDITIONS.items():
-        outcomes = {name: detector["thresholds"][key] for name, detector in detectors.items()}
-        plots[title] = _psychometric_plot(outcomes)
-        if (level := next(iter(outcomes.values()))["threshold"]["value"]) is not None and not shown[
-            key
-        ].video:
+        outcomes = {name: detector["thresholds"].get(key) for name, detector in detectors.items()}
+        if any(outcomes.values()):
+            plots[title] = _psychometric_plot(outcomes)
+        if (
+            not shown[key].video
+            and (level := next(iter(outcomes.values()))["threshold"]["value"]) is not None
+        ):
             frame = shown[key].show(view, level, rng)[0]
-            examples.append((title, significant(level), pictures.image_url(frame.grey(), "png")))
+            examples.append((title, significant(level), pictures.image_url(frame.image(), "png")))
     for key, title in ACUITIES.items():
         plots[title] = _psychometric_plot({name: entry["acuity"][key] for name, entry in detectors.items()})
     plots["efficiency at each stage"] = _efficiency_plot(
         {name: entry["efficiency"]["stages"] for name, entry in detectors.items() if "efficiency" in entry}
     )
-    write_json(folder / "limits.json", result)
-    write_page(
-        folder / "limits.html",
+    page = page_text(
         "limits.html",
         result=result,
         heading=limits_heading(result),
         rows=limits_rows(result, full=True),
         plots=plots,
-        clean=pictures.image_url(view.grey(), "png"),
+        clean=pictures.image_url(view.image(), "png"),
         examples=examples,
         experiments=experiments,
         stimuli=stimuli,
     )
+    write_report(folder, {"limits.json": json_text(result), "limits.html": page})
 
 
 def _psychometric_plot(outcomes: dict[str, Any]) -> str:
-    first = next(iter(outcomes.values()))
+    """A detector with no outcome keeps its colour, and is left out."""
+    first = next(filter(None, outcomes.values()))
     axes = pictures.new_plot(first["unit"], "share correct; dashed: recall")
     axes.axhline(CORRECT, color="grey", linewidth=0.8)
     dots = []
     for number, outcome in enumerate(outcomes.values()):
+        if outcome is None:
+            continue
         curve, colour, threshold = outcome["curve"], f"C{number}", outcome["threshold"]
         levels, trials, correct = (np.array(curve[key]) for key in ("level", "trials", "correct"))
         tried = trials > 0
@@ -72,7 +76,7 @@ def _psychometric_plot(outcomes: dict[str, Any]) -> str:
     axes.xaxis.set(
         major_formatter=FuncFormatter(lambda value, _: f"{value:g}"), minor_formatter=NullFormatter()
     )
-    return pictures.plot_url(axes, dots, list(outcomes))
+    return pictures.plot_url(axes, dots, [name for name in outcomes if outcomes[name]])
 
 
 def _efficiency_plot(models: dict[str, Any]) -> str:

@@ -1,62 +1,89 @@
 """The files that `bitspot roc` writes."""
 
-from collections.abc import Iterator, Sequence
-from heapq import nlargest, nsmallest
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from bitspot.evaluation.figures import WORKING_RATE, Scorecard
+from bitspot.evaluation.finders import ModelFinder
 from bitspot.evaluation.task import Task
-from bitspot.ga.truth.matching import FALSE
 from bitspot.ga.truth.photos import Photo
 from bitspot.report import pictures
-from bitspot.report.files import write_csv, write_json, write_page
-from bitspot.report.tables import roc_heading, roc_rows, significant
+from bitspot.report.files import csv_text, json_text, page_text, write_report
+from bitspot.report.roc_gallery import galleries
+from bitspot.report.tables import confusion_rows, label_figure_rows, label_rows, roc_heading, roc_rows
 
-_GALLERY = 16
 _CURVE_COLUMNS = ("threshold", "recall", "false_per_probe", "false_per_image", "precision")
+_MOST_LINES = 20  # in a plot; there are no more colours
 
 
 def write_roc_report(
-    folder: Path, result: dict[str, Any], cards: Sequence[Scorecard], task: Task, photos: Sequence[Photo]
+    folder: Path,
+    result: dict[str, Any],
+    cards: Sequence[Sequence[Scorecard]],
+    task: Task,
+    photos: Sequence[Photo],
 ) -> None:
-    write_json(folder / "roc.json", result)
-    write_csv(folder / "roc.csv", _figure_rows(result["detectors"]))
-    write_csv(folder / "curves.csv", _curve_rows(result["detectors"]))
-    write_page(
-        folder / "roc.html",
+    """`cards` has a list for each detector, with one card for each label."""
+    detectors, images = result["detectors"], result["data"]["images"]
+    by_label = {
+        (name, label): entry for name, one in detectors.items() for label, entry in one["by_label"].items()
+    }
+    pooled = {(name,): entry for name, entry in detectors.items()}
+    page = page_text(
         "roc.html",
         result=result,
         heading=roc_heading(result),
         rows=roc_rows(result),
-        plots=_plots(result),
+        plots=_plots(detectors, images),
         working_rate=WORKING_RATE,
-        sections=[_section(card, task, photos) for card in cards],
+        sections=[_section(own, detectors[own[0].entrant.name], task, photos) for own in cards],
     )
+    figure_columns = ("figure", "value", "low", "high")
+    texts = {
+        "roc.json": json_text(result),
+        "roc.csv": csv_text([("detector", *figure_columns), *_figure_rows(pooled)]),
+        "curves.csv": csv_text([("detector", "curve", *_CURVE_COLUMNS), *_curve_rows(pooled)]),
+        "roc-labels.csv": csv_text([("detector", "label", *figure_columns), *_figure_rows(by_label)]),
+        "curves-labels.csv": csv_text(
+            [("detector", "label", "curve", *_CURVE_COLUMNS), *_curve_rows(by_label)]
+        ),
+        "confusion.csv": csv_text([("detector", "true", "reported", "count"), *_confusion_rows(detectors)]),
+        "roc.html": page,
+    }
+    write_report(folder, texts)
 
 
-def _figure_rows(detectors: dict[str, Any]) -> Iterator[Sequence[object]]:
-    yield "detector", "figure", "value", "low", "high"
-    for name, detector in detectors.items():
-        for key, figure in detector["figures"].items():
-            yield name, key, figure["value"], figure["low"], figure["high"]
-        for key in ("ms_per_frame", "bytes", "probes", "empty_probes"):
-            yield name, key, detector[key], None, None
+def _figure_rows(entries: Mapping[Any, Any]) -> Iterator[Sequence[object]]:
+    for names, entry in entries.items():
+        for key, figure in entry["figures"].items():
+            yield *names, key, figure["value"], figure["low"], figure["high"]
+        for key in ("ms_per_frame", "bytes", "objects", "probes", "empty_probes"):
+            if key in entry:
+                yield *names, key, entry[key], None, None
 
 
-def _curve_rows(detectors: dict[str, Any]) -> Iterator[Sequence[object]]:
-    yield "detector", "curve", *_CURVE_COLUMNS
-    for name, detector in detectors.items():
-        for key, curve in detector["curves"].items():
+def _curve_rows(entries: Mapping[Any, Any]) -> Iterator[Sequence[object]]:
+    for names, entry in entries.items():
+        for key, curve in entry["curves"].items():
             for point in range(len(curve["recall"])):
-                yield name, key, *(curve[c][point] if c in curve else None for c in _CURVE_COLUMNS)
+                yield *names, key, *(curve[c][point] if c in curve else None for c in _CURVE_COLUMNS)
 
 
-def _plots(result: dict[str, Any]) -> dict[str, str]:
-    names, detectors = list(result["detectors"]), result["detectors"].values()
-    images, objects = result["data"]["images"], result["data"]["objects"]
+def _confusion_rows(detectors: dict[str, Any]) -> Iterator[Sequence[object]]:
+    for name, detector in detectors.items():
+        if confusion := detector.get("confusion"):
+            labels = [*confusion["labels"], None]
+            for (true, reported), count in np.ndenumerate(confusion["counts"]):
+                yield name, labels[true], labels[reported], count
+
+
+def _plots(entries: dict[str, Any], images: int) -> dict[str, str]:
+    """Draw a line for each detector, or each label."""
+    names, detectors = list(entries), entries.values()
+    objects = max(entry["objects"] for entry in detectors)
     windows = pictures.new_plot("false acceptance per probe", "miss rate")
     windows.set(xscale="log", xlim=(0.5 / max(1, *(d["probes"] for d in detectors)), 1))
     windows.set(yscale="log", ylim=(0.5 / objects, 1.1))
@@ -85,39 +112,23 @@ def _plots(result: dict[str, Any]) -> dict[str, str]:
     return {title: pictures.plot_url(axes, axes.get_lines(), names) for title, axes in plots.items()}
 
 
-def _section(card: Scorecard, task: Task, photos: Sequence[Photo]) -> dict[str, Any]:
-    objects: list[tuple] = []  # score, best window's score, image, box
-    false = []
-    for index, outcome in enumerate(card.outcomes):
-        found, hit = outcome.found, outcome.verdicts >= 0
-        scores = np.full(len(outcome.truth.boxes), -np.inf)
-        scores[outcome.verdicts[hit]] = found.scores[hit]
-        objects += zip(scores, outcome.best_windows, [index] * len(scores), outcome.truth.boxes, strict=True)
-        worst = np.flatnonzero(outcome.verdicts == FALSE)[:_GALLERY]
-        false += [(found.scores[row], index, found.boxes[row]) for row in worst]
-
-    def tile(score: float, index: int, box: np.ndarray, colour: tuple[int, int, int]) -> dict[str, str]:
-        return {
-            "url": pictures.thumbnail(task.read(photos[index])[0], box, colour),
-            "name": Path(photos[index].name).name,
-            "score": f"score {significant(score, 4)}" if np.isfinite(score) else "no hit",
-        }
-
-    cut = card.working_threshold()
-    missed = [row for row in objects if row[0] < cut]
-    section = {
-        "name": card.entrant.name,
-        "missed": len(missed),
-        "misses": [
-            tile(score, index, box, pictures.TRUE_COLOUR)
-            for score, _, index, box in nsmallest(_GALLERY, missed, key=lambda row: row[:2])
-        ],
-        "false": [tile(*row, pictures.FOUND_COLOUR) for row in nlargest(_GALLERY, false, key=lambda r: r[0])],
+def _section(
+    cards: Sequence[Scorecard], entry: dict[str, Any], task: Task, photos: Sequence[Photo]
+) -> dict[str, Any]:
+    entrant, several = cards[0].entrant, len(cards) > 1
+    section: dict[str, Any] = {
+        "name": entrant.name,
+        "labels": several and label_rows(entry),
+        "label_figures": several and label_figure_rows(entry),
+        "plots": _plots(entry["by_label"], len(photos)) if 1 < len(cards) <= _MOST_LINES else {},
+        "confusion": confusion_rows(entry),
+        "galleries": galleries(cards, task, photos),
         "heat": None,
-        "tables": [],
     }
-    if detector := card.entrant.detector:
-        grey = task.read(photos[objects[0][2]])[0]
-        section["heat"] = pictures.heat_picture(grey, detector.heatmap(grey, *task.sizes))
-        section["tables"] = list(pictures.table_pictures(detector))
+    if isinstance(finder := entrant.finder, ModelFinder):
+        photo = next(photo for photo in photos if task.objects(photo))
+        heat = finder.detector.heatmap(task.image(photo, entrant.colour), *finder.sizes(task.sizes))
+        section["heat"] = pictures.heat_picture(task.image(photo, colour=True), heat)
+        section["tables"] = list(pictures.table_pictures(finder.detector.model))
+        section["look"] = finder.detector.model.look is not None
     return section

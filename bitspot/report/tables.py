@@ -1,6 +1,6 @@
 """Figures as rows of text, for the terminal and the pages."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import reduce
 from typing import Any
 
@@ -34,6 +34,10 @@ def with_interval(figure: dict[str, Any] | None, show: Callable[[float], str] = 
 
 
 _ROC_FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
+    "mean_ap50": ("mean over labels: AP at IoU 0.5", share),
+    "mean_ap75": ("mean over labels: AP at IoU 0.75", share),
+    "mean_f1@default": ("mean over labels: F1 at the default threshold", share),
+    "mean_f1@best": ("mean over labels: F1 at the best threshold", share),
     "recall@0.01": ("recall at 0.01 false per image", share),
     "recall@0.1": ("recall at 0.1 false per image", share),
     "recall@1": ("recall at 1 false per image", share),
@@ -41,6 +45,13 @@ _ROC_FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
     "recall@default": ("recall at the default threshold", share),
     "false_per_image@default": ("false per image at that threshold", significant),
     "ap50": ("average precision at IoU 0.5", share),
+    "ap75": ("average precision at IoU 0.75", share),
+    "precision@default": ("precision at IoU 0.5 and the default threshold", share),
+    "overlap_recall@default": ("recall there", share),
+    "f1@default": ("F1 there", share),
+    "f1@best": ("F1 at the best threshold", share),
+    "count_error@default": ("counting error per image", "{:.2f}".format),
+    "count_error@mean": ("the same when always guessing the mean", "{:.2f}".format),
     "window_roc_area": ("window ROC area", "{:.6f}".format),
     "false_per_probe@90": ("false acceptance per probe at 90% recall", percent),
     "false_per_empty_probe@90": ("the same on images with no object", percent),
@@ -53,29 +64,88 @@ _ROC_FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
 }
 
 
+_LABEL_COLUMNS = {
+    "ap50": "AP50",
+    "ap75": "AP75",
+    "precision@default": "precision",
+    "overlap_recall@default": "recall",
+    "f1@default": "F1",
+    "f1@best": "best F1",
+    "recall@0.1": "recall at 0.1",
+    "count_error@default": "count error",
+    "count_error@mean": "by the mean",
+}
+
+
+def _figure_rows(entries: dict[str, Any]) -> Rows:
+    rows = [["", *entries]]
+    for key, (title, show) in _ROC_FIGURES.items():
+        if any(key in entry["figures"] for entry in entries.values()):
+            rows.append(
+                [title, *(with_interval(entry["figures"].get(key), show) for entry in entries.values())]
+            )
+    return rows
+
+
 def roc_rows(result: dict[str, Any]) -> Rows:
     detectors = result["detectors"].values()
-    rows = [["", *result["detectors"]]]
-    for key, (title, show) in _ROC_FIGURES.items():
-        if any(key in detector["figures"] for detector in detectors):
-            rows.append([title, *(with_interval(d["figures"].get(key), show) for d in detectors)])
-    rows.append(["ms a frame, one thread", *(significant(d["ms_per_frame"], 3) for d in detectors)])
-    rows.append(["size in bytes", *(f"{d['bytes']:,}" for d in detectors)])
+    sizes = [
+        f"{d['min_size']}–{d['max_size']}" if d["max_size"] else f"from {d['min_size']}" for d in detectors
+    ]
+    return [
+        *_figure_rows(result["detectors"]),
+        ["widths scanned for, px", *sizes],
+        ["ms per frame, one thread", *(significant(d["ms_per_frame"], 3) for d in detectors)],
+        ["size in bytes", *(f"{d['bytes']:,}" for d in detectors)],
+    ]
+
+
+def label_figure_rows(detector: dict[str, Any]) -> Rows:
+    return _figure_rows(detector["by_label"])
+
+
+def label_rows(detector: dict[str, Any]) -> Rows:
+    """The main figures without intervals, one row per label."""
+    keys = [key for key in _LABEL_COLUMNS if key in detector["figures"]]
+    rows = [["label", "objects", *(_LABEL_COLUMNS[key] for key in keys)]]
+    for label, entry in detector["by_label"].items():
+        values = [(entry["figures"][key]["value"], _ROC_FIGURES[key][1]) for key in keys]
+        rows.append([label, f"{entry['objects']:,}", *("–" if v is None else show(v) for v, show in values)])
     return rows
+
+
+def confusion_rows(detector: dict[str, Any]) -> Rows:
+    if "confusion" not in detector:
+        return []
+    labels, counts = detector["confusion"]["labels"], detector["confusion"]["counts"]
+    rows = [[true, *map(str, row)] for true, row in zip([*labels, "(nothing)"], counts, strict=True)]
+    rows[-1][-1] = "–"
+    return [["true \\ reported", *labels, "(missed)"], *rows]
+
+
+def roc_tables(result: dict[str, Any]) -> Iterator[tuple[str, Rows]]:
+    """What the terminal shows: each table with its heading."""
+    yield roc_heading(result), roc_rows(result)
+    for name, detector in result["detectors"].items():
+        if len(detector["by_label"]) > 1:
+            yield f"Each label of {name}, at its default threshold where one is needed:", label_rows(detector)
+            if rows := confusion_rows(detector):
+                yield f"Confusion of {name}, at its default threshold:", rows
 
 
 def roc_heading(result: dict[str, Any]) -> str:
     data = result["data"]
     part = f" ({data['split']})" if data["split"] else ""
+    several = any(len(detector["by_label"]) > 1 for detector in result["detectors"].values())
     return (
-        f"{data['objects']:,} objects ({', '.join(data['labels'])}) in {data['images']:,} images{part}, "
-        f"scanned at {data['min_size']}–{data['max_size']} px. Brackets hold 95% intervals."
+        f"{data['objects']:,} objects ({', '.join(data['labels'])}) in {data['images']:,} images{part}. "
+        f"Brackets hold 95% intervals.{' Figures that are not means pool the labels.' * several}"
     )
 
 
 CONDITIONS = {
     "size": "width, px",
-    "photons": "photons a pixel",
+    "photons": "photons per pixel",
     "blur": "blur σ, px",
     "tilt": "tilt, degrees",
     "contrast": "contrast in clutter",
@@ -129,5 +199,5 @@ def limits_heading(result: dict[str, Any]) -> str:
     shown = result["stimuli"]
     return (
         f"{shown['objects']} objects ({', '.join(result['data']['labels'])}) shown {shown['size']:g} px "
-        f"wide, {shown['trials']} trials a threshold. Brackets hold 95% intervals."
+        f"wide, {shown['trials']} trials per threshold. Brackets hold 95% intervals."
     )

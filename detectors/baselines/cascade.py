@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 from bitspot.detectors.baselines.results import (
+    HIT,
     MAX_ENLARGEMENT,
     Found,
     Grid,
@@ -104,6 +105,9 @@ class Cascade:
     def find(self, grey: np.ndarray, sizes: Sizes) -> Found:
         return self.examine(grey, sizes)[0]
 
+    def windows(self, grey: np.ndarray, sizes: Sizes) -> Iterator[Grid]:
+        return self.examine(grey, sizes)[1]
+
     def examine(self, grey: np.ndarray, sizes: Sizes) -> tuple[Found, Iterator[Grid]]:
         """Return the grouped hits, and the raw ones laid out on the dense grid."""
         scanned, zoom, options = self._prepare(grey, sizes)
@@ -112,11 +116,12 @@ class Cascade:
             boxes, _, sums = classifier.detectMultiScale3(
                 scanned, minNeighbors=0, outputRejectLevels=True, **options
             )
-            rows += [(*box, weight - floor, label) for box, weight in zip(boxes, sums, strict=True)]
-        hits = np.reshape(sorted(rows), (-1, 6))  # OpenCV's threads report in any order
-        boxes = hits[:, :4] / zoom
-        boxes[:, 1] += (self._habits.centre - 0.5) * boxes[:, 3]
-        found = group(boxes, hits[:, 4], hits[:, 5].astype(int))
+            rows += [(tuple(box), weight - floor, label) for box, weight in zip(boxes, sums, strict=True)]
+        hits = np.array(sorted(rows), HIT)  # OpenCV's threads report in any order
+        boxes = hits["box"] / zoom
+        _, top, _, height = boxes.T
+        top += (self._habits.centre - 0.5) * height
+        found = group(boxes, hits["score"], hits["label"])
         return found, self._grids(hits, scanned.shape, zoom, options)
 
     def _prepare(self, grey: np.ndarray, sizes: Sizes) -> tuple[np.ndarray, float, dict[str, Any]]:
@@ -131,7 +136,8 @@ class Cascade:
         self, hits: np.ndarray, shape: tuple[int, ...], zoom: float, options: dict[str, Any]
     ) -> Iterator[Grid]:
         factors = SCALE_STEP ** np.arange(120)
-        levels = np.rint(np.log(hits[:, 2] / self._window[0]) / np.log(SCALE_STEP))
+        _, _, widths, _ = hits["box"].T
+        levels = np.rint(np.log(widths / self._window[0]) / np.log(SCALE_STEP))
         for level, factor in enumerate(factors):
             box = np.rint(self._window * factor)
             columns, rows = np.rint(np.array(shape[::-1]) / factor).astype(int) - self._window + 1
@@ -141,8 +147,8 @@ class Cascade:
                 continue
             scores = np.full((len(self.labels), rows, columns), -np.inf, np.float32)
             here = hits[levels == level]
-            x, y = np.minimum(np.rint(here[:, :2] / factor).astype(int), (columns - 1, rows - 1)).T
-            np.maximum.at(scores, (here[:, 5].astype(int), y, x), here[:, 4])
+            x, y = np.minimum(np.rint(here["box"][:, :2] / factor).astype(int), (columns - 1, rows - 1)).T
+            np.maximum.at(scores, (here["label"], y, x), here["score"])
             width, height = box / zoom
             yield Grid(
                 scores,
@@ -150,6 +156,7 @@ class Cascade:
                 np.arange(rows) * factor / zoom + height * self._habits.centre,
                 width,
                 np.full(len(self.labels), height),
+                list(range(len(self.labels))),
             )
 
 

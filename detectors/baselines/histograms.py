@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 from bitspot.detectors.baselines.results import (
+    HIT,
     MAX_ENLARGEMENT,
     Found,
     Grid,
@@ -39,7 +40,10 @@ def tile_histograms(codes: np.ndarray) -> np.ndarray:
 
 @kernel
 def _match(histograms: np.ndarray, templates: np.ndarray, scores: np.ndarray) -> None:
-    """Score each window by minus its distance to each template."""
+    """Fill `scores` (labels, rows, columns) with minus each window's distance to each template.
+
+    `histograms` is (rows, columns, bins), a tile at every cell; `templates` is (labels, TILES, TILES, bins).
+    """
     for label in range(len(templates)):
         for y in range(scores.shape[1]):
             for x in range(scores.shape[2]):
@@ -79,16 +83,14 @@ class HistogramMatcher:
         return self.examine(grey, sizes)[0]
 
     def examine(self, grey: np.ndarray, sizes: Sizes) -> tuple[Found, Iterator[Grid]]:
-        grids = list(self._grids(grey, sizes))
-        peaks = np.vstack([np.empty((0, 6)), *map(_peaks, grids)])
-        peaks = peaks[suppress(peaks[:, :4], peaks[:, 4])]
-        boxes = peaks[:, :4]
-        found = Found(
-            boxes, centres_of(boxes), peaks[:, 4], peaks[:, 5].astype(int), np.zeros(len(boxes), bool)
-        )
+        grids = list(self.windows(grey, sizes))
+        peaks = np.concatenate([np.empty(0, HIT), *map(_peaks, grids)])
+        peaks = peaks[suppress(peaks["box"], peaks["score"])]
+        boxes = peaks["box"]
+        found = Found(boxes, centres_of(boxes), peaks["score"], peaks["label"], np.zeros(len(boxes), bool))
         return found, iter(grids)
 
-    def _grids(self, grey: np.ndarray, sizes: Sizes) -> Iterator[Grid]:
+    def windows(self, grey: np.ndarray, sizes: Sizes) -> Iterator[Grid]:
         step, last = (max(int(size * ONE / self.box[0]), ONE // MAX_ENLARGEMENT) for size in sizes)
         while step <= last:
             octave, ratio = split_step(step)
@@ -103,19 +105,22 @@ class HistogramMatcher:
                 histograms = tile_histograms(codes[:, top : top + _BAND_ROWS + WINDOW - 1])
                 _match(histograms, self.templates, scores[:, top : top + _BAND_ROWS])
             x, y = ((np.arange(count) + WINDOW / 2 - _OVERHANG) * scale for count in (columns, rows))
-            yield Grid(scores, x, y, self.box[0] * scale, np.full(len(self.labels), self.box[1] * scale))
+            heights = np.full(len(self.labels), self.box[1] * scale)
+            yield Grid(scores, x, y, self.box[0] * scale, heights, list(range(len(self.labels))))
             step = next_step(step)
 
 
 def _peaks(grid: Grid) -> np.ndarray:
-    """Return a level's best local maxima, as rows of box, score and label."""
+    """Return a level's best local maxima."""
     best = grid.scores.max(axis=0)
     y, x = np.nonzero(best == cv2.dilate(best, np.ones((STRIDE + 1, STRIDE + 1), np.uint8)))
     order = np.argsort(-best[y, x], kind="stable")[: 1 + best.size * _PEAKS_PER_MEGAPIXEL // 10**6]
     y, x = y[order], x[order]
     sides = np.tile((grid.width, grid.heights[0]), (len(x), 1))
-    boxes = boxes_around(np.column_stack([grid.x[x], grid.y[y]]), sides)
-    return np.column_stack([boxes, best[y, x], grid.scores[:, y, x].argmax(axis=0)])
+    peaks = np.empty(len(x), HIT)
+    peaks["box"] = boxes_around(np.column_stack([grid.x[x], grid.y[y]]), sides)
+    peaks["score"], peaks["label"] = best[y, x], grid.scores[:, y, x].argmax(axis=0)
+    return peaks
 
 
 def learn_histograms(

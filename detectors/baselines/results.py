@@ -7,6 +7,7 @@ from bitspot.detectors.suppression import survivors
 
 Sizes = tuple[int, int]  # the smallest and largest object widths to scan for, in pixels
 MAX_ENLARGEMENT = 4
+HIT = np.dtype([("box", float, 4), ("score", float), ("label", int)])  # before grouping
 
 
 class Found(NamedTuple):
@@ -25,11 +26,12 @@ class Found(NamedTuple):
 class Grid(NamedTuple):
     """Every window at one scale."""
 
-    scores: np.ndarray  # (labels, rows, columns) float32; -inf where the detector gives no score
+    scores: np.ndarray  # (sources, rows, columns); -inf where the detector gives no score
     x: np.ndarray  # (columns,) centres of the windows' boxes, in the image's pixels
     y: np.ndarray  # (rows,)
     width: float  # of a window's box
-    heights: np.ndarray  # (labels,)
+    heights: np.ndarray  # (sources,)
+    sources: list[int]  # indices of the detector's tables, cascades or templates
 
 
 def centres_of(boxes: np.ndarray) -> np.ndarray:

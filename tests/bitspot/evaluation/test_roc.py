@@ -1,5 +1,7 @@
 import csv
+import itertools
 import json
+import os
 from dataclasses import replace
 from functools import partial
 from html.parser import HTMLParser
@@ -11,7 +13,9 @@ from typer.testing import CliRunner
 import bitspot
 from bitspot import training
 from bitspot.cli import app
+from bitspot.evaluation.run import OUTPUTS
 from bitspot.evaluation.task import open_data, plan_task
+from bitspot.report import pictures
 from tests.planted import PATTERN, clutter, planted_detector, planted_photos, save_coco
 
 
@@ -66,6 +70,10 @@ def test_crops_get_room_for_a_window():
         ("left-eye", ["lefteye", "rightEye", "bullseye"], None, ["lefteye", "rightEye"]),
         ("eye", ["left-eye", "right-eye"], "LEFT eye", ["left-eye"]),
         ("eye", ["left-eye", "right-eye", "face"], "eye", ["left-eye", "right-eye"]),
+        ("eye", ["closed-eye", "eye"], None, ["closed-eye", "eye"]),
+        ("helmet", ["helmet", "no-helmet", "NoHelmet"], None, ["helmet"]),
+        ("helmet", ["Helmet", "without helmet"], "helmet", ["Helmet"]),
+        ("left-hand", ["left-hand", "right-hand"], None, ["left-hand", "right-hand"]),
         ("object", ["car"], None, ["car"]),
         ("pet", ["cat", "dog", "cow"], ["cat", "dog"], ["cat", "dog"]),
     ],
@@ -75,6 +83,13 @@ def test_labels_are_paired_by_kind(own, present, asked, expected):
     task = plan_task(dataset, [planted_detector(own).model], asked)
     assert list(task.labels) == expected
     assert task.kinds_for("model", [own]).tolist() == [0]
+
+
+@pytest.mark.parametrize(("own", "other"), [("helmet", "no-helmet"), ("turn-left", "turn-right")])
+def test_a_perfect_model_is_not_asked_for_another_label(own, other):
+    others = [Photo("", partial(clutter, 1, (96, 112), 2.5, 45), (Box(other, 30, 30, 24, 24),))] * 3
+    result = bitspot.roc(planted_detector(own), planted_photos(4, label=own) + others)
+    assert values(result)["recall@0.01"] == 1
 
 
 def test_unnamed_objects_are_of_the_models_kind():
@@ -107,6 +122,39 @@ def test_a_report_never_replaces_the_labels(tmp_path):
     with pytest.raises(ValueError, match="would replace its input"):
         bitspot.roc(planted_detector(), labels, out=tmp_path)
     assert "annotations" in json.loads(labels.read_text())
+
+
+@pytest.mark.parametrize("failure", [OSError(28, "No space left on device"), SystemExit(143)])
+def test_a_report_is_replaced_whole_or_not_at_all(tmp_path, monkeypatch, failure):
+    for name in OUTPUTS:
+        (tmp_path / name).write_text("old")
+    calls = itertools.count(1)
+
+    def fsync(file):
+        if next(calls) == len(OUTPUTS):
+            raise failure
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    monkeypatch.setattr(pictures, "plot_url", lambda *arguments: "")
+    with pytest.raises(type(failure)):
+        bitspot.roc(planted_detector(), planted_photos(1), out=tmp_path)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == dict.fromkeys(OUTPUTS, "old")
+
+
+def test_a_model_with_its_own_threshold_is_scanned_at_its_own_sizes():
+    model = planted_detector().model
+    tuned = replace(
+        model,
+        labels=(replace(model.labels[0], threshold=1),),
+        tables=(replace(model.tables[0], min_size=48),),
+    )
+    own, asked = (
+        bitspot.roc(bitspot.Detector(tuned), planted_photos(2), min_size=size) for size in (None, 20)
+    )
+    assert (values(own)["recall@default"], values(asked)["recall@default"]) == (0, 1)
+    assert (own["detectors"]["model"]["min_size"], own["detectors"]["model"]["max_size"]) == (48, None)
+    assert "100% of the objects are well under 48 px" in own["notes"][0]
+    assert not asked["notes"]
 
 
 def test_the_command_writes_reports_in_which_names_stay_text(tmp_path):

@@ -146,7 +146,7 @@ def test_wiping_leaves_nothing_of_an_object():
 
 def test_the_matched_filter_is_ideal_and_later_stages_lose():
     view = View(np.pad(PATTERN, 28, mode="edge").astype(np.float32), (SIDE, SIDE), 0)
-    stages = efficiencies(planted_detector().model, np.array([0]), view, 0)["stages"]
+    stages = efficiencies(planted_detector().model, planted_detector().model.tables, view, 0)["stages"]
     matched = stages["pixels"]
     assert matched["efficiency"]["low"] <= 1 <= matched["efficiency"]["high"]
     assert matched["d_prime"]["value"] == pytest.approx(IDEAL, rel=0.03)
@@ -168,7 +168,7 @@ def heat_maps(count, paint):
     for _ in range(count):
         x, y = rng.integers(0, 20, 2)
         truth = Truth(
-            np.array([[x, y, 21.0, 21]]), np.zeros(1, int), np.array([""]), np.array([[50, 0, 10, 50]])
+            np.array([[x, y, 21.0, 21]]), np.zeros(1, int), np.array([""]), np.array([[50, 0, 10, 50]]), [0]
         )
         heat = rng.integers(0, 200, (50, 60)).astype(np.float32)
         paint(heat, x + 10, y + 10)
@@ -202,5 +202,6 @@ def test_a_perfect_map_scores_perfectly_whatever_is_ignored():
 def test_no_stage_of_a_real_model_beats_the_ideal_observer(monkeypatch):
     monkeypatch.setattr("bitspot.psychophysics.efficiency._PAIRS", 1500)
     face = face_scene((160, 160), ((60, 80, 40),), (0,)).astype(np.float32)
-    stages = efficiencies(bitspot.load("eye").model, np.array([0, 0]), View(face, (30, 30), 0), 0)["stages"]
+    model = bitspot.load("eye").model
+    stages = efficiencies(model, model.tables, View(face, (30, 30), 0), 0)["stages"]
     assert 0.1 < stages["codes"]["efficiency"]["value"] < stages["level"]["efficiency"]["value"] < 1.1
