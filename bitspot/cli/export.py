@@ -21,7 +21,12 @@ def export(
     ] = None,
     max_size: Annotated[float | None, Option(metavar="PX", help="The widest object.")] = None,
     false_alarms: Annotated[
-        float | None, Option(metavar="N", help="False boxes expected on a 640x480 frame.", show_default="0.1")
+        float | None,
+        Option(
+            metavar="N",
+            help="False boxes expected on a 640x480 frame.",
+            show_default="the model's thresholds",
+        ),
     ] = None,
     threshold: Annotated[
         float | None, Option(metavar="T", help="The lowest score to keep, instead of --false-alarms.")
@@ -49,6 +54,10 @@ def export(
         frame=size,
     )
     largest = "" if max_size is None else f" to {done.sizes[1]}"
-    finds = f"objects from {done.sizes[0]}{largest} px that score at least {done.threshold}"
+    scores = ", ".join(f"{score} for {label}" for label, score in done.thresholds.items())
+    alike = len(set(done.thresholds.values())) == 1
+    finds = (
+        f"objects from {done.sizes[0]}{largest} px that score at least {done.threshold if alike else scores}"
+    )
     for heading, line in {"wrote": done.main, "finds": finds, **done.summary}.items():
         results.print(f"{heading:<7} {line}")

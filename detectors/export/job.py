@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+from bitspot.detectors.levels import Sizes
 from bitspot.detectors.model import Model
 
 MAX_NAME = 64
 MAX_SIDE = 2000  # of a frame
+MAX_SCORE = 2**31 - 1
 MARK = "Written by `bitspot export`, and replaced by the next one."
 
 
@@ -18,8 +20,9 @@ MARK = "Written by `bitspot export`, and replaced by the next one."
 class Job:
     model: Model
     name: str  # from `plain_name`
-    sizes: tuple[int, int]  # from `size_range`
-    threshold: int
+    sizes: Sizes  # from `size_range`
+    thresholds: tuple[int, ...]  # each label's lowest score
+    grey_thresholds: tuple[int, ...]  # the same, in frames with no colour
     frame: tuple[int, int]  # width and height; it holds the smallest object
 
 

@@ -5,12 +5,13 @@ The one folder is a CMake target, an Arduino library and an ESP-IDF component.
 
 import re
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 from bitspot.detectors.export.c.layout import RUNTIME_FLASH_BYTES, STACK_BYTES, Layout, lay_out
 from bitspot.detectors.export.job import MARK, Bundle, Job, renderer
+from bitspot.detectors.levels import scanned_sizes
 
 _HERE = Path(__file__).parent
 
@@ -26,15 +27,30 @@ def _c_numbers(numbers: np.ndarray) -> str:
     return textwrap.fill(" ".join(map(spelling.format, numbers.flat)), 100, subsequent_indent="    ")
 
 
+def _c_structs(rows: Sequence[Sequence[int]]) -> str:
+    spelling = "0x{:08x}" if isinstance(rows, np.ndarray) else "{}"
+    structs = " ".join("{" + ",".join(map(spelling.format, row)) + "}," for row in rows)
+    return textwrap.fill(structs, 100, subsequent_indent="    ")
+
+
 def _templates(job: Job, layout: Layout) -> Callable[[str], str]:
-    filters: dict[str, Callable[..., str]] = {"c_string": _c_string, "c_numbers": _c_numbers}
-    values = {"layout": layout, "name": job.name, "sizes": job.sizes, "frame": job.frame}
+    filters: dict[str, Callable[..., str]] = {
+        "c_string": _c_string,
+        "c_numbers": _c_numbers,
+        "c_structs": _c_structs,
+    }
+    values = {
+        "layout": layout,
+        "name": job.name,
+        "sizes": scanned_sizes(job.model, job.sizes),
+        "frame": job.frame,
+    }
     return renderer(_HERE / "templates", filters, **values)
 
 
-def sources(job: Job) -> dict[str, str]:
+def sources(job: Job, layout: Layout | None = None) -> dict[str, str]:
     """Return the runtime and the model as C files by name, for any target that compiles them."""
-    fill = _templates(job, lay_out(job))
+    fill = _templates(job, layout or lay_out(job))
     runtime = sorted((_HERE / "runtime").glob("*.[ch]"))
     files = {path.name: f"/* {MARK} */\n{path.read_text('utf-8')}" for path in runtime}
     return files | {f"bitspot_{job.name}_{part}": fill(part) for part in ("model.h", "model.c")}
@@ -43,7 +59,7 @@ def sources(job: Job) -> dict[str, str]:
 def render(job: Job) -> Bundle:
     layout, name = lay_out(job), job.name
     fill = _templates(job, layout)
-    files = {f"src/{file}": text for file, text in sources(job).items()}
+    files = {f"src/{file}": text for file, text in sources(job, layout).items()}
     files |= {part: fill(part) for part in ("CMakeLists.txt", "library.properties")}
     examples = {
         f"examples/{name}_pgm.c": fill("pgm.c"),

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tests.detectors.export.vectors import FORMATS
+from bitspot.camera import FORMATS
 
 FIRMWARE = Path(__file__).parent / "firmware"
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-pedantic"]
@@ -17,12 +17,15 @@ _NO_NETWORK = "qemu-system-arm: warning: nic lan9118.0 has no peer\n"
 
 class Case(NamedTuple):
     model: int
-    pixels: np.ndarray  # (height, width), or (height, width, 2) bytes
+    pixels: np.ndarray  # (height, width), or (height, width, bytes)
     format: str = "grey"
     padding: int = 0  # bytes after each row but the last
     offset: int = 0  # of the frame from an aligned address
     capacity: int = 5000  # -1 only asks for the size of the work buffer
     spare_words: int = 0
+    turn: int = 0
+    mirror: bool = False
+    hits: list | None = None  # to group instead of scanning: margin, level, row, column, table
 
 
 class Result(NamedTuple):
@@ -31,6 +34,7 @@ class Result(NamedTuple):
     instructions: int
     stack_bytes: int
     boxes: list  # x, y, width, height, score, label
+    thousandths: list  # each box's confidence
 
 
 def run(*command, cwd=None):
@@ -88,12 +92,20 @@ def run_cases(folder, command, cases):
             height, width = case.pixels.shape[:2]
             rows = np.pad(case.pixels.reshape(height, -1), ((0, 0), (0, case.padding)), constant_values=201)
             content = rows.tobytes()[: rows.size - case.padding]
-            shape = (width, height, rows.shape[1], FORMATS.index(case.format))
+            shape = (
+                width,
+                height,
+                rows.shape[1],
+                list(FORMATS).index(case.format) + case.turn // 90 * 16 + 64 * case.mirror,
+            )
             job = (case.model, *shape, case.capacity, case.spare_words, case.offset, len(content))
-            file.write(np.array(job, "<i4").tobytes() + content)
+            hits = [-1] if case.hits is None else [len(case.hits), *np.ravel(case.hits)]
+            file.write(np.array([*job, *hits], "<i4").tobytes() + content)
     lines = [list(map(int, line.split())) for line in run(*command, cwd=folder).splitlines()]
     return [
-        Result(status, 4 * words, instructions, stack, np.reshape(boxes, (-1, 6)).tolist())
+        Result(
+            status, 4 * words, instructions, stack, np.reshape(boxes, (-1, 7))[:, :6].tolist(), boxes[6::7]
+        )
         for status, words, instructions, stack, *boxes in lines
     ]
 

@@ -1,10 +1,11 @@
 """The C runtime's boxes and scores equal Python's, under every compiler and on the emulated board."""
 
-import cv2
 import numpy as np
 import pytest
+from bitspot.detectors.levels import plan_levels, size_range
 
 import bitspot
+from tests import twins
 from tests.detectors.export.builds import Case, arm_compiler, build_harness, require, run_cases
 from tests.detectors.export.vectors import all_vectors
 
@@ -19,49 +20,50 @@ COMPILERS = {
 }
 
 
+def cases_of(index, vector, rng):
+    """Yield each shot as a case, and then one turned, and one whose hits come from outside."""
+    for shot in vector.shots:
+        quirks = ((1, 2, 7), (1, 2, 3), (4997, 5000), (1, 9000))
+        padding, offset, short, spare = (int(rng.choice([0, 0, 0, 0, *choices])) for choices in quirks)
+        yield Case(index, shot.pixels, shot.format, padding, offset, 5000 - short, spare), shot
+    if vector.name.startswith("random"):
+        for number, shot in enumerate(vector.shots[2:6:3] + vector.shots[:1] * (index % 2), index // 3):
+            turned = {"turn": number % 4 * 90, "mirror": number % 8 > 3}
+            yield Case(index, shot.pixels, shot.format, 3, **turned), vector.shot(*shot[:2], **turned)
+        model, shot = vector.detector.model, vector.shots[-1]
+        image = bitspot.camera_pixels(*shot[:2])
+        sizes = size_range(model, vector.settings["min_size"], vector.settings["max_size"])
+        if index < 12:
+            hits = twins.hits(model, image, plan_levels(model, image.grey.shape, sizes))
+            yield Case(index, shot.pixels, shot.format, hits=rng.permutation(hits).tolist()), shot
+
+
 @pytest.fixture(scope="module")
 def suite(tmp_path_factory):
-    """One folder with every model, and each frame as a case with its expected status and boxes."""
-    rng, folder = np.random.default_rng(0), tmp_path_factory.mktemp("parity")
-    exports, cases, expected = [], [], []
-    for index, vector in enumerate(all_vectors()):
-        exports.append(vector.export(folder))
-        for shot in vector.shots:
-            quirks = ((1, 2, 7), (1, 2, 3), (4997, 5000), (1, 9000))
-            padding, offset, short, spare = (int(rng.choice([0, 0, 0, 0, *choices])) for choices in quirks)
-            cases.append(Case(index, shot.pixels, shot.format, padding, offset, 5000 - short, spare))
-            expected.append((int(len(shot.boxes) > 5000 - short), shot.boxes[: 5000 - short]))
-    assert sum(len(boxes) for _, boxes in expected) > 3000
-    assert sum(status for status, _ in expected) > 20
-    # The stated RAM is what the macro gives.
-    cases += [
-        Case(i, np.zeros(export.frame[::-1], np.uint8), capacity=-1) for i, export in enumerate(exports)
-    ]
-    return folder, exports, cases, expected
+    """One folder with every model, and the cases with the shots that they must equal."""
+    rng, folder, vectors = np.random.default_rng(0), tmp_path_factory.mktemp("parity"), all_vectors()
+    exports = [vector.export(folder) for vector in vectors]
+    pairs = [pair for index, vector in enumerate(vectors) for pair in cases_of(index, vector, rng)]
+    assert sum(len(shot.boxes) for _, shot in pairs) > 3000
+    assert sum(len(shot.boxes) > case.capacity for case, shot in pairs) > 20
+    assert sum(len(shot.boxes) for case, shot in pairs if case.hits) > 20
+    return folder, exports, pairs
 
 
 @pytest.mark.parametrize("target", COMPILERS)
 def test_c_finds_what_python_finds(suite, target):
-    compiler, (folder, exports, cases, expected) = COMPILERS[target], suite
+    compiler, (folder, exports, pairs) = COMPILERS[target], suite
     require(compiler[0], *["qemu-system-arm"] * target.startswith("cortex"))
-    results = run_cases(folder, build_harness(folder, [export.name for export in exports], compiler), cases)
-    for case, result, answer in zip(cases, results, expected, strict=False):
-        assert (result.status, result.boxes) == answer, (exports[case.model].name, case.pixels.shape)
-    assert [result.work_bytes for result in results[len(expected) :]] == [e.work_bytes for e in exports]
+    sizing = [
+        Case(i, np.zeros(export.frame[::-1], np.uint8), capacity=-1) for i, export in enumerate(exports)
+    ]
+    program = build_harness(folder, [export.name for export in exports], compiler)
+    results = run_cases(folder, program, [case for case, _ in pairs] + sizing)
+    for (case, shot), result in zip(pairs, results, strict=False):
+        expected = (int(len(shot.boxes) > case.capacity), shot.boxes[: case.capacity])
+        assert (result.status, result.boxes) == expected, (exports[case.model].name, case[2:-1])
+        assert np.allclose(np.divide(result.thousandths, 1000), shot.confidences[: case.capacity], 0, 0.01)
+    assert [result.work_bytes for result in results[len(pairs) :]] == [e.work_bytes for e in exports]
     if target == "cortex-m4":
         stated = max(export.stack_bytes for export in exports)
         assert 0.8 * stated < max(result.stack_bytes for result in results) <= stated
-
-
-def test_rgb565_grey_is_close_to_the_usual_grey():
-    every = np.arange(65536, dtype="<u2").reshape(256, 256, 1).view(np.uint8)
-    pixel = np.arange(65536).reshape(256, 256)
-    exact = 255 * (0.299 * (pixel >> 11) / 31 + 0.587 * (pixel >> 5 & 63) / 63 + 0.114 * (pixel & 31) / 31)
-    grey = bitspot.camera_grey(every, "rgb565-le")
-    assert abs(grey - exact).max() < 0.6
-    assert np.array_equal(bitspot.camera_grey(every[..., ::-1], "RGB565-BE"), grey)
-    assert np.array_equal(bitspot.camera_grey(every, "yuyv"), cv2.cvtColor(every, cv2.COLOR_YUV2GRAY_YUYV))
-    with pytest.raises(ValueError, match="must be yuyv"):
-        bitspot.camera_grey(every, "rgb")
-    with pytest.raises(ValueError, match="shape"):
-        bitspot.camera_grey(grey, "yuyv")

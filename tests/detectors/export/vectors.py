@@ -6,28 +6,31 @@ for vector in random_vectors():
         assert run_the_export(vector.name, shot.pixels, shot.format) == shot.boxes
 """
 
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 import numpy as np
+from bitspot.detectors.calibration import Confidence
 from bitspot.detectors.model import Label, Model, Table
 from bitspot.detectors.modelfile import shipped_names
-from bitspot.lbp.planes import Comparison, Plane
+from bitspot.lbp.planes import ColourPlane, ColourTest, Comparison, Plane
 
 import bitspot
+from bitspot.camera import FORMATS
 from bitspot.images import list_images
-from tests.random_models import random_frame, random_model, reshaped
+from tests.random_models import random_frame, random_model, random_planes, random_table, reshaped
 
 PHOTOS = Path(__file__).parents[4] / "shared" / "data" / "bioid"
-FORMATS = ("grey", "yuyv", "rgb565-le", "rgb565-be")  # in the order of the C runtime's numbers
 
 
 class Shot(NamedTuple):
     pixels: np.ndarray  # uint8: (height, width) if grey, and otherwise (height, width, bytes)
-    format: str
+    format: str  # one of FORMATS
     boxes: list  # x, y, width, height, score, the label's index
+    confidences: list
 
 
 class Vector(NamedTuple):
@@ -40,16 +43,37 @@ class Vector(NamedTuple):
         settings = {"name": self.name, **self.settings, **options}
         return bitspot.export_model(self.detector, folder, target=target, **settings)
 
-    def shot(self, pixels, format="grey"):
+    def shot(self, pixels, format="grey", turn=0, mirror=False):
         """Ask Python about a frame."""
-        image = pixels if format == "grey" else bitspot.camera_grey(pixels, format)
-        return Shot(pixels, format, python_boxes(self.detector, image, **self.settings))
+        found = self.detector.detect(bitspot.camera_pixels(pixels, format, turn, mirror), **self.settings)
+        return Shot(pixels, format, _rows(self.detector, found), found.confidences.tolist())
+
+
+def _rows(detector, found):
+    labels = [detector.labels.index(label) for label in found.labels]
+    return np.column_stack([found.boxes, found.scores, labels]).astype(int).tolist()
 
 
 def python_boxes(detector, image, **settings):
-    found = detector.detect(image, **settings)
-    labels = [detector.labels.index(label) for label in found.labels]
-    return np.column_stack([found.boxes, found.scores, labels]).astype(int).tolist()
+    return _rows(detector, detector.detect(image, **settings))
+
+
+def random_pixels(rng, format, largest):
+    grey = random_frame(rng, largest)
+    if format == "grey":
+        return grey
+    pixels = np.dstack([grey, np.flip(grey), grey[::-1], ~grey][: FORMATS[format]])
+    return np.pad(pixels, ((0, 0), (0, grey.shape[1] % 2 * (format == "yuyv")), (0, 0)))
+
+
+def _with_thresholds(model, rng):
+    def settle(label):
+        colour, grey = rng.choice([0, 3, 10, 60], 2).tolist()
+        line, logarithm = Confidence(rng.uniform(0, 0.05), -3), Confidence(rng.uniform(0.3, 2), -5, True)
+        confidence = (line, logarithm)[rng.integers(2)]
+        return replace(label, threshold=colour, grey_threshold=grey, confidence=confidence)
+
+    return replace(model, labels=tuple(map(settle, model.labels)))
 
 
 class _Suite:
@@ -67,19 +91,31 @@ class _Suite:
 
 @cache
 def random_vectors(count=30):
-    """Small random models, each with frames of several sizes and of every format."""
+    """Small random models, each with frames of several sizes and of every format.
+
+    Odd ones have tables of mixed shapes and a threshold for each label. Every third has colour planes.
+    """
     suite = _Suite("random")
     for seed in range(count):
         rng = np.random.default_rng(seed)
-        model = random_model(rng, most_cells=int(rng.choice([12, 60, 300])))
+        cells = int(rng.choice([12, 60, 300]))
+        model = random_model(rng, most_cells=cells, mixed=seed % 2 == 1, colour=seed % 3 == 2)
         smallest = max(model.smallest_size, int(rng.choice([1, 5, 10, 20, 45])))
-        largest = None if seed % 3 else smallest + int(rng.integers(30))
-        suite.add_model(model, min_size=smallest, max_size=largest, threshold=int(rng.choice([0, 0, 5, 40])))
-        for format in ("grey", "grey", *FORMATS):
-            pixels = random_frame(rng, min(12 * smallest, 200))
-            suite.add_frame(pixels if format == "grey" else np.dstack([pixels, np.flip(pixels)]), format)
-        # The C runtime reads such rows in place.
-        suite.add_frame(cv2.resize(random_frame(rng), (8 * int(rng.integers(1, 9)), 50)))
+        settings = {
+            "min_size": None if seed % 4 == 1 else smallest,
+            "max_size": None if seed % 5 > 1 else smallest + int(rng.integers(30)),
+        }
+        if seed % 2:
+            suite.add_model(_with_thresholds(model, rng), **settings)
+        else:
+            suite.add_model(model, **settings, threshold=int(rng.choice([0, 0, 5, 40])))
+        for format in ("grey", *FORMATS):
+            suite.add_frame(random_pixels(rng, format, min(12 * smallest, 160)), format)
+        if model.colour_planes:
+            suite.add_frame(np.dstack([random_frame(rng)] * 3), "rgb888")  # which counts as grey
+        # The C runtime reads such rows a word at a time.
+        format = ("grey", "rgb565-le", "grey", "rgb565-be")[seed % 4]
+        suite.add_frame(cv2.resize(random_pixels(rng, format, 90), (8 * int(rng.integers(1, 9)), 50)), format)
     return suite.vectors
 
 
@@ -101,7 +137,7 @@ def extreme_vectors():
         tables = [
             Table(i, window, overhang, (box_width, p[1]), min_size, *p[2:]) for i, p in enumerate(parts)
         ]
-        return Model(planes, tuple(Label(part[0]) for part in parts), tuple(tables))
+        return Model(tuple(planes), tuple(Label(part[0]) for part in parts), tuple(tables))
 
     # Every window is a hit with the same score, so only the order of ties decides. No code reads a neighbour.
     flat = (Plane((Comparison(0, 0, 0, 0, 0),) * 4),)
@@ -122,6 +158,24 @@ def extreme_vectors():
     large = random_model(np.random.default_rng(11), largest=64, most_cells=3000)
     suite.add_model(reshaped(large, 64 * 256, window=(64, 64), overhang=(63, 8), min_size=64), threshold=0)
     suite.add_frame(rng.integers(0, 256, (70, 100), np.uint8))
+
+    # Only colour, and only the second plane of it, with weights and thresholds at their limits.
+    tests = [(32, 32, 32, 24479), (-32, -32, -32, -24480), (-32, -32, -32, 24480), (32, 32, 32, -24480)]
+    tests += [(32, -32, 0, -1), (-32, 0, 32, 0), (1, 0, 0, 254), (0, -1, 0, -1)]
+    for order in (1, -1):
+        planes = [ColourPlane(tuple(ColourTest(*test) for test in tests[i : i + 4])) for i in (0, 4)][::order]
+        cells = rng.integers((1, 0, 0, 0), (2, 4, 4, 65536), (24, 4))
+        suite.add_model(model_of((4, 4), 1024, (2, 1), 4, planes, [table(cells, [3, 8, 13])]), threshold=0)
+        for format in ("yuyv", "rgb565-be", "rgba"):
+            suite.add_frame(
+                rng.choice(np.array([0, 1, 255, 255], np.uint8), (23, 24, FORMATS[format])), format
+            )
+
+    # Two tables whose sizes lie so far apart that the levels between them are dropped.
+    near, far = (random_table(rng, 0, 2, 8, 40) for _ in range(2))
+    tables = replace(near, box=(9000, 1024), min_size=40), replace(far, box=(300, 1024), min_size=12)
+    suite.add_model(Model(random_planes(rng) * 2, (Label("a"),), tables), max_size=60, threshold=0)
+    suite.add_frame(cv2.resize(random_frame(rng), (260, 420)))
 
     # The coarsest levels, and pixels and thresholds at their limits.
     steep = tuple(

@@ -5,7 +5,8 @@
  * pixel's neighbours are whole, aligned words. Each strip runs on for 2 * reach pixels into the next.
  *
  * Codes are stored two to a byte, column x in the low nibble and column x + 2 * quads in the high one, at
- *     (x * planes + plane) * (window_height + BLOCK_ROWS - 1) + row.
+ *     (x * planes + plane) * plane_bytes + row,
+ * where plane_bytes is the tallest window and BLOCK_ROWS - 1 more, rounded up to whole words.
  * A new row overwrites just the row that the next plane or column no longer needs. So nothing is ever moved,
  * and a cell lies at a fixed distance from its window whatever the frame's size. */
 #ifndef BITSPOT_INTERNAL_H
@@ -19,6 +20,7 @@ typedef char bitspot_needs_32_bit_int[sizeof(int) >= 4 ? 1 : -1];
 #endif
 
 #define STEP_ONE 4096
+#define MAX_MARGIN 32767
 #define BLOCK_ROWS 4 /* rows of windows that are scored together */
 #define EACH_BYTE 0x01010101u
 #define TOP_BITS 0x80808080u
@@ -37,9 +39,11 @@ typedef char bitspot_needs_32_bit_int[sizeof(int) >= 4 ? 1 : -1];
 /* Reading the caller's bytes as words breaks the aliasing rules of standard C. */
 #ifdef __GNUC__
 typedef uint32_t __attribute__((may_alias)) frame_word;
+typedef uint16_t __attribute__((may_alias)) frame_half;
 #define READS_IN_PLACE 1
 #else
 typedef uint32_t frame_word;
+typedef uint16_t frame_half;
 #define READS_IN_PLACE 0
 #endif
 
@@ -49,7 +53,7 @@ typedef struct {
 } bitspot_scale;
 
 typedef struct {
-    const bitspot_frame *frame;
+    const bitspot_view *view;
     uint32_t *rows; /* three source rows, and two of scratch */
     uint32_t *kept; /* a whole octave, once there is room for it; before that, rows are halved as needed */
     int kept_octave, kept_stride;
@@ -63,16 +67,17 @@ typedef struct {
     const uint32_t *last;        /* the latest row */
 } bitspot_pyramid;
 
-/* Two words a hit, the lowest pair being the best: MAX_MARGIN - margin and level; row, column and table. */
+/* A table's windows in a level. */
 typedef struct {
-    uint32_t *words;
-    size_t count, capacity;
-} bitspot_hits;
+    int columns, rows;
+} bitspot_grid;
 
 /* Shifting a negative number is left to the compiler in C. */
 static inline int floor_shift(int value, int bits) { return value >= 0 ? value >> bits : ~(~value >> bits); }
 
-static inline int next_step(int step) { return (step * 11 + 5) / 10; }
+static inline int least(int a, int b) { return a < b ? a : b; }
+
+static inline int clamp(int value, int low, int high) { return value < low ? low : least(value, high); }
 
 static inline bitspot_scale split_step(int step)
 {
@@ -82,19 +87,46 @@ static inline bitspot_scale split_step(int step)
     return scale;
 }
 
-static inline int step_in_effect(bitspot_scale scale) { return scale.ratio << scale.octave; }
+static inline int step_of(const bitspot_search *search, int level)
+{
+    return search->model->steps[search->rungs[level]];
+}
 
+/* The column or row of `search->colours` under a level's cell, in a frame of `size` pixels that way. */
+static inline int colour_place(int cell, int step, int size)
+{
+    return cell < 0 ? 0 : least((2 * cell + 1) * step >> 13, size - 1) >> 1;
+}
+
+static inline int colour_stride(const bitspot_view *view) { return (view->width + 1) / 2; }
+
+/* bitspot_detect.c. A grid has no columns where its table does not scan. */
+bitspot_grid bitspot_grid_of(const bitspot_search *search, int level, int table);
+int32_t bitspot_threshold(const bitspot_search *search, int label);
+
+/* bitspot_frame.c. A grey row is returned in place if it is that already, and otherwise in `spare`. */
+int bitspot_make_view(const bitspot_frame *frame, bitspot_view *view);
+const frame_word *bitspot_grey_row(const bitspot_view *view, int y, uint32_t *spare);
+int bitspot_has_colour(const bitspot_view *view);
+void bitspot_colour_codes(const bitspot_view *view, const bitspot_colour_tests *tests, uint8_t *out);
+
+/* bitspot_pyramid.c. A tap is the three source pixels under a level's pixel: the first one's index << 16, its
+ * weight << 8, and the second one's weight. The three weights add up to 64. */
+uint32_t bitspot_tap_at(int position, int ratio, int size);
 /* Prepare a level whose first column is `left`. The free memory may be given to an octave. */
 void bitspot_start_level(bitspot_pyramid *pyramid, int left, uint32_t *free_start, uint32_t *free_end);
 void bitspot_level_row(bitspot_pyramid *pyramid, int y, uint32_t *out);
 
-/* Write a row of codes. `lines` are the plain line buffers and then the smoothed ones, oldest first. */
-void bitspot_encode_row(const bitspot_model *model, uint32_t *const *lines, int quads, uint8_t *codes);
+/* bitspot_codes.c. `lines` are the plain line buffers and then the smoothed ones, oldest first. */
+void bitspot_encode_plane(const bitspot_comparison *bits, uint32_t *const *lines, size_t strip_bytes,
+                          size_t column_bytes, uint8_t *out);
 void bitspot_smooth_row(uint32_t *const *three_rows, int words, uint32_t *out);
 
-void bitspot_add_hit(bitspot_hits *hits, int margin, int level, int row, int column, int table);
-/* `scratch` has three words a hit. */
-bitspot_status bitspot_group(const bitspot_model *model, bitspot_hits *hits, uint32_t *scratch,
-                             bitspot_box *boxes, size_t capacity, size_t *count);
+/* bitspot_scan.c, which a port may replace: pass every hit of every level to bitspot_keep_hit. */
+void bitspot_scan(bitspot_search *search);
+
+/* bitspot_group.c */
+void bitspot_keep_hit(bitspot_search *search, int margin, int level, int row, int column, int table);
+bitspot_status bitspot_group(bitspot_search *search, bitspot_box *boxes, size_t capacity, size_t *count);
 
 #endif

@@ -1,51 +1,30 @@
-/* From the caller's frame to the rows of a pyramid level. */
-#include "bitspot_internal.h"
+/* From the frame's grey rows to the rows of a pyramid level. */
+#include "bitspot_lanes.h"
 
 static uint32_t *buffered_row(const bitspot_pyramid *pyramid, int index)
 {
-    return pyramid->rows + (uint32_t)index * BITSPOT_ROW_WORDS(pyramid->frame->width);
+    return pyramid->rows + (uint32_t)index * BITSPOT_ROW_WORDS(pyramid->view->width);
 }
 
-/* Return a row of the frame as words of grey: in place if it is that already, and otherwise in `spare`. */
-static const frame_word *grey_row(const bitspot_frame *frame, int y, uint32_t *spare)
-{
-    const uint8_t *in = (const uint8_t *)frame->pixels + (size_t)y * frame->stride;
-    uint8_t *out = (uint8_t *)spare, *end = out + frame->width;
-    if (frame->format == BITSPOT_GREY) {
-        if (READS_IN_PLACE && (uintptr_t)in % 4 == 0 && frame->width % 8 == 0) return (const void *)in;
-        while (out != end) *out++ = *in++;
-    } else if (frame->format == BITSPOT_YUYV) {
-        for (; out != end; in += 2) *out++ = *in;
-    } else {
-        const int high = frame->format == BITSPOT_RGB565_LE;
-        for (; out != end; in += 2) {
-            const int pixel = in[high] << 8 | in[1 - high];
-            *out++ =
-                (uint8_t)((630 * (pixel >> 11) + 608 * (pixel >> 5 & 63) + 240 * (pixel & 31) + 128) >> 8);
-        }
-    }
-    return spare;
-}
-
-/* Return two pixels in the low half. */
+/* Return two pixels in the even bytes. */
 static inline uint32_t halve_words(uint32_t a, uint32_t b)
 {
-    const uint32_t sums = (a & EVEN_BYTES) + (a >> 8 & EVEN_BYTES) + (b & EVEN_BYTES) + (b >> 8 & EVEN_BYTES);
-    const uint32_t means = (sums + 0x00020002) >> 2 & EVEN_BYTES;
-    return means | means >> 8;
+    return add_odd(add_even(add_odd(add_even(0x00020002, a), a), b), b) >> 2 & EVEN_BYTES;
 }
 
 NOT_INLINED static void halve(const frame_word *a, const frame_word *b, int width, uint32_t *out)
 {
-    for (const uint32_t *end = out + (width + 3) / 4; out != end; a += 2, b += 2)
-        *out++ = (halve_words(a[0], b[0]) & 0xFFFF) | halve_words(a[1], b[1]) << 16;
+    for (const uint32_t *end = out + (width + 3) / 4; out != end; a += 2, b += 2) {
+        const uint32_t left = halve_words(a[0], b[0]), right = halve_words(a[1], b[1]);
+        *out++ = ((left | left >> 8) & 0xFFFF) | (right | right >> 8) << 16;
+    }
 }
 
 NOT_INLINED static const frame_word *halve_frame_row(const bitspot_pyramid *pyramid, int y, uint32_t *out)
 {
-    const frame_word *upper = grey_row(pyramid->frame, 2 * y, buffered_row(pyramid, 3));
-    const frame_word *lower = grey_row(pyramid->frame, 2 * y + 1, buffered_row(pyramid, 4));
-    halve(upper, lower, pyramid->frame->width >> 1, out);
+    const frame_word *upper = bitspot_grey_row(pyramid->view, 2 * y, buffered_row(pyramid, 3));
+    const frame_word *lower = bitspot_grey_row(pyramid->view, 2 * y + 1, buffered_row(pyramid, 4));
+    halve(upper, lower, pyramid->view->width >> 1, out);
     return out;
 }
 
@@ -57,7 +36,7 @@ static uint32_t *kept_row(const bitspot_pyramid *pyramid, int y)
 /* Keep octave 1 if it fits, which saves halving the frame for every level. Octave 2 always fits. */
 static void keep_octave(bitspot_pyramid *pyramid, uint32_t *free_start, uint32_t *free_end)
 {
-    const int width = pyramid->frame->width, height = pyramid->frame->height;
+    const int width = pyramid->view->width, height = pyramid->view->height;
     if (!pyramid->kept) {
         const int octave = pyramid->scale.octave > 1 ? 2 : 1;
         const size_t words = BITSPOT_OCTAVE_WORDS(width, height, octave);
@@ -82,9 +61,8 @@ static void keep_octave(bitspot_pyramid *pyramid, uint32_t *free_start, uint32_t
     }
 }
 
-/* The three source pixels under a level's pixel: the first one's index << 16, its weight << 8, and the second
- * one's weight. The three weights add up to 64. Outside the source, the box slides back inside. */
-NOT_INLINED static uint32_t tap_at(int position, int ratio, int size)
+/* Outside the source, the box slides back inside. */
+NOT_INLINED uint32_t bitspot_tap_at(int position, int ratio, int size)
 {
     int span = BITSPOT_MAX(ratio, STEP_ONE);
     if (span > size * STEP_ONE) span = size * STEP_ONE;
@@ -99,12 +77,12 @@ NOT_INLINED static uint32_t tap_at(int position, int ratio, int size)
 void bitspot_start_level(bitspot_pyramid *pyramid, int left, uint32_t *free_start, uint32_t *free_end)
 {
     const bitspot_scale scale = pyramid->scale;
+    const int width = pyramid->view->width >> scale.octave;
     uint32_t *tap = pyramid->taps;
     if (scale.octave) keep_octave(pyramid, free_start, free_end);
     for (int i = 0; i < pyramid->words; i++)
         for (int strip = i < pyramid->quads ? 0 : 3; strip < 4; strip++)
-            *tap++ =
-                tap_at(left + strip * pyramid->quads + i, scale.ratio, pyramid->frame->width >> scale.octave);
+            *tap++ = bitspot_tap_at(left + strip * pyramid->quads + i, scale.ratio, width);
     pyramid->next_row = 0;
     pyramid->last = NULL;
 }
@@ -115,8 +93,8 @@ static const frame_word *source_row(bitspot_pyramid *pyramid, int y)
     if (pyramid->kept) return kept_row(pyramid, y);
     if (y >= pyramid->next_row) {
         uint32_t *row = buffered_row(pyramid, y % 3);
-        pyramid->recent[y % 3] =
-            pyramid->scale.octave ? halve_frame_row(pyramid, y, row) : grey_row(pyramid->frame, y, row);
+        pyramid->recent[y % 3] = pyramid->scale.octave ? halve_frame_row(pyramid, y, row)
+                                                       : bitspot_grey_row(pyramid->view, y, row);
         pyramid->next_row = y + 1;
     }
     return pyramid->recent[y % 3];
@@ -166,9 +144,9 @@ NOT_INLINED static void resample_row(const bitspot_pyramid *pyramid, const uint8
 
 void bitspot_level_row(bitspot_pyramid *pyramid, int y, uint32_t *out)
 {
-    const int width = pyramid->frame->width >> pyramid->scale.octave;
-    const int height = pyramid->frame->height >> pyramid->scale.octave;
-    const uint32_t tap = tap_at(y, pyramid->scale.ratio, height);
+    const int width = pyramid->view->width >> pyramid->scale.octave;
+    const int height = pyramid->view->height >> pyramid->scale.octave;
+    const uint32_t tap = bitspot_tap_at(y, pyramid->scale.ratio, height);
     if (pyramid->last && tap == pyramid->row_tap) { /* above or below the frame */
         for (int i = 0; i < pyramid->words; i++) out[i] = pyramid->last[i];
     } else {

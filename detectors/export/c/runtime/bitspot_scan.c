@@ -5,13 +5,14 @@
 #define MAX_LINES 20
 #define EIGHT_TIMES(step) step(0) step(1) step(2) step(3) step(4) step(5) step(6) step(7)
 
-/* BLOCK_ROWS rows of windows. */
+/* Up to BLOCK_ROWS rows of one table's windows. */
 typedef struct {
-    bitspot_hits *hits;
-    const uint8_t *codes;
+    bitspot_search *search;
+    const uint8_t *codes; /* of the first row, at the level's first column */
     size_t column_bytes;
-    int level, top, rows, columns;
-    int half; /* the columns in the low nibbles */
+    int level, table, top, rows;
+    int left, right; /* the level's columns at which a window starts, without the right one */
+    int half;        /* the columns in the low nibbles */
 } band;
 
 /* Eight windows: a column of the band in each half. Each has a byte of score, and a top bit in `alive`. */
@@ -75,29 +76,67 @@ DEFINE_FINISH(finish_left, LOW_VOTE)
 DEFINE_FINISH(finish_right, HIGH_VOTE)
 
 /* Finish the block's live windows in the left (0) or right (1) half, one by one. */
-static inline void finish_side(const band *place, const bitspot_table *table, int index, const block *windows,
-                               int side, int x, int stage)
+static inline void finish_side(const band *place, const bitspot_table *table, const uint8_t *codes,
+                               const block *windows, int side, int x, int stage)
 {
-    const uint8_t *codes = place->codes + (size_t)x * place->column_bytes;
     uint32_t scores = windows->scores[side], alive = windows->alive[side];
     for (int y = 0; alive; y++, alive >>= 8, scores >>= 8) {
         if (!(alive & 0x80)) continue;
         const int margin = (side ? finish_right : finish_left)(table, codes + y, stage, scores & 255);
         if (margin < 0) continue;
-        bitspot_add_hit(place->hits, margin, place->level, place->top + y, x + side * place->half, index);
+        const int column = x + side * place->half - place->left;
+        bitspot_keep_hit(place->search, margin, place->level, place->top + y, column, place->table);
     }
 }
 
-NOT_INLINED static void scan_band(const band *place, const bitspot_table *table, int index)
+NOT_INLINED static void scan_band(const band *place, const bitspot_table *table)
 {
     const uint32_t rows = TOP_BITS >> 8 * (BLOCK_ROWS - place->rows);
-    const int blocks = place->half < place->columns ? place->half : place->columns;
-    for (int x = 0; x < blocks; x++) {
-        block windows = {{0, 0}, {rows, x + place->half < place->columns ? rows : 0}};
-        const int stage = score_block(table, place->codes + (size_t)x * place->column_bytes, &windows);
-        finish_side(place, table, index, &windows, 0, x, stage);
-        finish_side(place, table, index, &windows, 1, x, stage);
+    const uint32_t columns = (uint32_t)(place->right - place->left);
+    const uint8_t *codes = place->codes;
+    for (int x = 0, end = least(place->half, place->right); x < end; x++, codes += place->column_bytes) {
+        const uint32_t column = (uint32_t)(x - place->left);
+        block windows = {{0, 0}, {column < columns ? rows : 0, column + place->half < columns ? rows : 0}};
+        const int stage = score_block(table, codes, &windows);
+        finish_side(place, table, codes, &windows, 0, x, stage);
+        finish_side(place, table, codes, &windows, 1, x, stage);
     }
+}
+
+/* Score the windows that end in the rows of codes from `first` to `last`. */
+static void scan_rows(band *place, const uint8_t *codes, int first, int last)
+{
+    const bitspot_model *model = place->search->model;
+    for (place->table = 0; place->table < model->table_count; place->table++) {
+        const bitspot_table *table = model->bit_tables + place->table;
+        const bitspot_grid grid = bitspot_grid_of(place->search, place->level, place->table);
+        const int top = model->overhang_y - table->overhang_y, bottom = top + table->window_height - 1;
+        place->top = BITSPOT_MAX(first - bottom, 0);
+        place->rows = least(last + 1 - bottom, grid.rows) - place->top;
+        if (place->rows < 1) continue;
+        place->codes = codes + top + place->top;
+        place->left = model->overhang_x - table->overhang_x;
+        place->right = place->left + grid.columns;
+        scan_band(place, table);
+    }
+}
+
+/* A tap has the places of a column in each half. */
+NOT_INLINED static void copy_colours(const band *place, const uint32_t *tap, const uint8_t *row, int shift,
+                                     uint8_t *out)
+{
+    const size_t column_bytes = place->column_bytes;
+    for (const uint32_t *end = tap + place->half; tap != end; tap++, out += column_bytes)
+        *out = (uint8_t)((row[*tap & 0xFFFF] >> shift & 15) | row[*tap >> 16] >> shift << 4);
+}
+
+/* The left half's last windows reach into the right half. This copies BLOCK_ROWS rows for them. */
+NOT_INLINED static void run_on(const bitspot_model *model, int half, uint32_t *codes)
+{
+    const size_t plane_words = model->plane_bytes / 4u, column_words = model->plane_count * plane_words;
+    uint32_t *copy = codes + (size_t)half * column_words;
+    for (size_t i = 0, end = (model->window_width - 1u) * column_words; i != end; i += plane_words)
+        copy[i] = codes[i] >> 4;
 }
 
 /* Reuse the oldest of `count` line buffers as the newest, and return it. */
@@ -111,76 +150,67 @@ static uint32_t *roll(uint32_t **lines, int count)
     return oldest;
 }
 
-/* Return 0 if the level is too small for a window. */
-static int scan_level(const bitspot_model *model, bitspot_pyramid *pyramid, int level, bitspot_hits *hits,
-                      uint32_t *work_end)
+static void scan_level(bitspot_search *search, bitspot_pyramid *pyramid, int level)
 {
-    const int step = step_in_effect(pyramid->scale), reach = model->reach;
-    const int across = pyramid->frame->width * STEP_ONE / step;
-    const int down = pyramid->frame->height * STEP_ONE / step;
-    const int code_columns = across + 2 * model->overhang_x, code_rows = down + 2 * model->overhang_y;
-    const int columns = code_columns - model->window_width + 1, rows = code_rows - model->window_height + 1;
-    if (columns < 1 || rows < 1 || across < 2 || down < 2) return 0;
+    const bitspot_model *model = search->model;
+    const bitspot_view *view = &search->view;
+    const int step = step_of(search, level), reach = model->reach;
+    const int code_columns = view->width * STEP_ONE / step + 2 * model->overhang_x;
+    const int code_rows = view->height * STEP_ONE / step + 2 * model->overhang_y;
+    const int quads = (code_columns + 3) / 4, words = quads + 2 * reach, half = 2 * quads;
 
-    const int quads = (code_columns + 3) / 4, words = quads + 2 * reach;
     uint32_t *lines[MAX_LINES], *unused = pyramid->taps + 3 * quads + words;
     for (int i = 0; i < model->plain_rows + model->smooth_rows; i++, unused += words) lines[i] = unused;
-    uint8_t *codes = (uint8_t *)unused;
+    const uint32_t *colour_taps = unused;
+    for (int x = -model->overhang_x; model->colour_planes && x < half - model->overhang_x; x++)
+        *unused++ = (uint32_t)colour_place(x, step, view->width) |
+                    (uint32_t)colour_place(x + half, step, view->width) << 16;
+    /* The first rows are left empty, so that the tallest windows end in whole words. */
+    const int gap = (1 - model->window_height) & (BLOCK_ROWS - 1);
+    uint8_t *codes = (uint8_t *)unused + gap;
+
+    pyramid->scale = split_step(step);
     pyramid->quads = quads;
     pyramid->words = words;
-    unused =
-        pyramid->rows + BITSPOT_LEVEL_WORDS(pyramid->frame->width, pyramid->frame->height, (uint32_t)step,
-                                            model->overhang_x, model->quad_words, model->fixed_words);
-    bitspot_start_level(pyramid, -model->overhang_x - reach, unused, work_end);
+    const size_t used = BITSPOT_LEVEL_WORDS(view->width, view->height, (uint32_t)step, model->overhang_x,
+                                            model->quad_words, model->fixed_words);
+    bitspot_start_level(pyramid, -model->overhang_x - reach, pyramid->rows + used, search->work_end);
 
-    const size_t column_bytes = model->plane_count * (model->window_height + BLOCK_ROWS - 1u);
-    band place = {hits, codes, column_bytes, level, 0, 0, columns, 2 * quads};
+    band place;
+    place.search = search;
+    place.column_bytes = (size_t)model->plane_count * model->plane_bytes;
+    place.level = level;
+    place.half = half;
     uint32_t **smoothed = lines + model->plain_rows;
     for (int y = -2 * reach; y < code_rows; y++) {
-        bitspot_level_row(pyramid, y + reach - model->overhang_y, roll(lines, model->plain_rows));
+        if (model->grey_planes)
+            bitspot_level_row(pyramid, y + reach - model->overhang_y, roll(lines, model->plain_rows));
         if (model->smooth_rows && y > -model->smooth_rows)
             bitspot_smooth_row(smoothed - 3, words, roll(smoothed, model->smooth_rows));
         if (y < 0) continue;
-        bitspot_encode_row(model, lines, quads, codes + y);
-        place.rows = y + 2 - model->window_height - place.top;
-        if (place.rows < BLOCK_ROWS && y < code_rows - 1) continue;
-        for (int table = 0; table < model->table_count; table++)
-            scan_band(&place, model->tables + table, table);
-        place.top += BLOCK_ROWS;
-        place.codes += BLOCK_ROWS;
+        uint8_t *out = codes + y;
+        for (int plane = 0; plane < model->grey_planes; plane++, out += model->plane_bytes)
+            bitspot_encode_plane(model->comparisons + 4 * plane, lines, (size_t)quads * place.column_bytes,
+                                 place.column_bytes, out);
+        for (int plane = 0; model->colour_planes >> plane; plane++) {
+            if (!(model->colour_planes >> plane & 1)) continue;
+            const int row = colour_place(y - model->overhang_y, step, view->height);
+            copy_colours(&place, colour_taps, search->colours + row * colour_stride(view), 4 * plane, out);
+            out += model->plane_bytes;
+        }
+        const int filled = (y + gap) % BLOCK_ROWS;
+        if (filled < BLOCK_ROWS - 1 && y < code_rows - 1) continue;
+        run_on(model, half, unused + (y + gap) / BLOCK_ROWS);
+        scan_rows(&place, codes, y - filled, y);
     }
-    return 1;
 }
 
-static int is_valid(const bitspot_frame *frame)
+void bitspot_scan(bitspot_search *search)
 {
-    return frame && frame->pixels && (unsigned)frame->format <= BITSPOT_RGB565_BE && frame->width >= 1 &&
-           frame->width <= BITSPOT_MAX_SIDE && frame->height >= 1 && frame->height <= BITSPOT_MAX_SIDE &&
-           frame->stride >= (size_t)frame->width * (frame->format == BITSPOT_GREY ? 1 : 2) &&
-           frame->stride <= SIZE_MAX / 2 / BITSPOT_MAX_SIDE; /* which catches a negative stride */
-}
-
-bitspot_status bitspot_detect(const bitspot_model *model, const bitspot_frame *frame, uint32_t *work,
-                              size_t work_words, bitspot_box *boxes, size_t capacity, size_t *count)
-{
-    if (count) *count = 0;
-    if (!model || !is_valid(frame) || !work || (uintptr_t)work % sizeof *work || (capacity && !boxes) ||
-        !count)
-        return BITSPOT_BAD_ARGUMENT;
-    const uint32_t first_step = (uint32_t)step_in_effect(split_step(model->first_step));
-    if (work_words < BITSPOT_WORK_WORDS(frame->width, frame->height, first_step, model->overhang_x,
-                                        model->quad_words, model->fixed_words))
-        return BITSPOT_SHORT_WORK;
-
-    bitspot_hits hits = {work, 0, BITSPOT_HITS(frame->width, frame->height)};
     bitspot_pyramid pyramid;
-    pyramid.frame = frame;
-    pyramid.rows = work + 2 * hits.capacity;
-    pyramid.taps = pyramid.rows + 5 * BITSPOT_ROW_WORDS(frame->width);
+    pyramid.view = &search->view;
+    pyramid.rows = search->scratch;
+    pyramid.taps = pyramid.rows + 5 * BITSPOT_ROW_WORDS(search->view.width);
     pyramid.kept = NULL;
-    for (int level = 0, step = model->first_step; step <= model->last_step; level++, step = next_step(step)) {
-        pyramid.scale = split_step(step);
-        if (!scan_level(model, &pyramid, level, &hits, work + work_words)) break;
-    }
-    return bitspot_group(model, &hits, pyramid.rows, boxes, capacity, count);
+    for (int level = 0; level < search->level_count; level++) scan_level(search, &pyramid, level);
 }

@@ -1,5 +1,6 @@
 // Calls the runtime from C++ with bad arguments. Prints each check that fails.
 #include <cstdio>
+#include <initializer_list>
 
 #include "bitspot_m_model.h"
 
@@ -40,5 +41,31 @@ int main()
     CHECK(refuses({pixels, 40, 30, 39, BITSPOT_GREY}));
     CHECK(refuses({pixels, 40, 30, 79, BITSPOT_YUYV}));
     CHECK(refuses({pixels, 40, 30, static_cast<size_t>(-40), BITSPOT_GREY}));
-    CHECK(refuses({pixels, 40, 30, 80, static_cast<bitspot_format>(4)}));
+    CHECK(refuses({pixels, 40, 30, 80, static_cast<bitspot_format>(7)}));
+    CHECK(refuses({pixels, 40, 30, 119, BITSPOT_WITH(BITSPOT_RGB888, BITSPOT_TURN_180 | BITSPOT_MIRROR)}));
+
+    // A changed threshold holds for every label, and names are still found through `tables`.
+    bitspot_model copy = *model;
+    for (size_t i = 0; i < sizeof pixels; i++) pixels[i] = static_cast<uint8_t>(i * i * i >> 3);
+    CHECK(bitspot_detect(&copy, &frame, work, WORDS, boxes, 1, &count) >= 0 && count == 1);
+    CHECK(copy.tables[boxes->label].label == copy.labels[boxes->label].name);
+    copy.threshold = boxes->score;
+    CHECK(bitspot_detect(&copy, &frame, work, WORDS, boxes, 1, &count) >= 0 && count == 1);
+    copy.threshold++;
+    CHECK(bitspot_detect(&copy, &frame, work, WORDS, boxes, 1, &count) == BITSPOT_OK && count == 0);
+
+    const bitspot_frame unseen = {nullptr, 40, 30, 40, BITSPOT_GREY};
+    bitspot_search search;
+    CHECK(bitspot_begin(&search, model, &unseen, work, 1) == BITSPOT_SHORT_WORK);
+    CHECK(bitspot_add_hit(&search, 0, 0, 0, 0, 0) == BITSPOT_BAD_ARGUMENT);
+    CHECK(bitspot_begin(&search, model, &unseen, work, WORDS) == BITSPOT_OK);
+    for (int field = 0; field < 5; field++)
+        for (int value : {-1, field ? 500 : 32768}) {
+            int hit[5] = {};
+            hit[field] = value;
+            CHECK(bitspot_add_hit(&search, hit[0], hit[1], hit[2], hit[3], hit[4]) == BITSPOT_BAD_ARGUMENT);
+        }
+    CHECK(bitspot_add_hit(&search, 2, 0, 0, 0, 0) == BITSPOT_OK);
+    CHECK(bitspot_finish(&search, boxes, 1, &count) == BITSPOT_OK && count == 1);
+    CHECK(bitspot_finish(&search, boxes, 1, &count) == BITSPOT_BAD_ARGUMENT && count == 0);
 }
