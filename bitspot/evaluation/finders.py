@@ -70,7 +70,8 @@ class ModelFinder:
         labels = np.array([self.labels.index(label) for label in found.labels], int)
         kept = np.zeros(len(labels), bool)
         if has_default_thresholds(self.detector.model):
-            lowest = self.detector.thresholds(None, *self.sizes(sizes), grey=image.ndim == 2)
+            grey = image.ndim == 2 or not (image[..., 1:] != image[..., :1]).any()
+            lowest = self.detector.thresholds(None, *self.sizes(sizes), grey=grey)
             kept = found.scores >= np.array([lowest[label] for label in self.labels])[labels]
         return Found(found.boxes.astype(float), found.centres, found.scores, labels, kept)
 

@@ -67,8 +67,8 @@ class Task:
         return [box for box in photo.boxes if not box.ignore and box.label in self.labels]
 
     def image(self, photo: Photo, colour: bool = False) -> np.ndarray:
-        """Return grey pixels or, with `colour`, BGR ones if the photo has any colour."""
-        image = read_photo(photo, colour)
+        """Return grey pixels or, with `colour`, BGR ones if the photo can give them."""
+        image = photo.read_colour() if colour and photo.read_colour else photo.read()
         border = _border(photo)
         return cv2.copyMakeBorder(image, border, border, border, border, cv2.BORDER_REPLICATE)
 
@@ -85,13 +85,6 @@ class Task:
 
     def _kind(self, label: str) -> int:
         return self.labels[label] if label in self.labels else covering(label, self.kinds)
-
-
-def read_photo(photo: Photo, colour: bool) -> np.ndarray:
-    if not colour or photo.read_colour is None:
-        return photo.read()
-    image = photo.read_colour()
-    return image if (image[..., 1:] != image[..., :1]).any() else np.ascontiguousarray(image[..., 0])
 
 
 def _border(photo: Photo) -> int:
