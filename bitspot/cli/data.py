@@ -17,15 +17,17 @@ _PROBLEMS_SHOWN = 50
 
 
 def data(
-    path: Annotated[Path, typer.Argument(help="A data set's folder, or its label file.")],
+    path: Annotated[Path, typer.Argument(help="A data set's folder, zip or label file.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     split: Annotated[
         str | None, typer.Option(help="A part, such as train or train+val. Default: all.")
     ] = None,
     format: Annotated[
-        str | None, typer.Option(help="coco, voc, yolo, labelme, imglab, opencv, csv, bioid or crops.")
+        str | None, typer.Option(help="coco, voc, yolo, csv, ..., where a folder holds several.")
     ] = None,
-    sheet: Annotated[Path | None, typer.Option(help="Draw the objects as the trainer will see them.")] = None,
+    sheet: Annotated[
+        Path | None, typer.Option(help="Draw the boxes, and what training makes of them.")
+    ] = None,
     label: Annotated[list[str] | None, typer.Option(help="A label for the sheet; may be repeated.")] = None,
     size: Annotated[str | None, typer.Option(help="The sheet's window in cells, such as 8 or 40x16.")] = None,
 ) -> None:
@@ -60,7 +62,7 @@ def _report(facts: dict[str, Any], dataset: "Dataset") -> Iterator[str]:
         for label, count in facts["boxes"].items():
             width, height = ("{1:.0f} ({0:.0f}-{2:.0f})".format(*s) for s in facts["sizes"][label].values())
             yield f"{label:{room}}  {count:9,}  {width:23}  {height}"
-    for lines in (dataset.notes, dataset.problems[:_PROBLEMS_SHOWN]):
+    for lines in (dataset.notes, facts["advice"], dataset.problems[:_PROBLEMS_SHOWN]):
         if lines:
             yield ""
             yield from map(str, lines)
@@ -73,14 +75,15 @@ def _check_sheet(sheet: Path, path: Path, dataset: "Dataset") -> None:
     home = (path if path.is_dir() else path.parent).resolve()
     folders = {folder.resolve() for folder in {Path(photo.name).parent for photo in dataset.photos}}
     # Another part's images are not in `dataset`, so nothing in the data's folder is replaced.
-    if target.exists() and (target.is_relative_to(home) or target.parent in folders):
+    beside = path.suffix.lower() != ".zip" and target.is_relative_to(home)
+    if target.exists() and (beside or target.parent in folders):
         raise ValueError(f"{sheet} exists among the data's files, and is never replaced; choose another name")
     if target.parent in folders and dataset.format in ("crops", "yolo"):
         raise ValueError(f"{sheet} would be read as training data; choose another folder")
 
 
 def _write_sheet(sheet: Path, dataset: "Dataset", wanted: list[str] | None, size: str | None) -> None:
-    from bitspot.datasets.overview import SHEET_LABELS, draw_sheet
+    from bitspot.datasets.sheet import SHEET_LABELS, draw_sheet
     from bitspot.ga.targets import choose_labels
     from bitspot.images import write_image
     from bitspot.sizes import parse_size

@@ -1,18 +1,20 @@
 """Reading label files, and the values in them."""
 
+import json
 import math
 import os
 import re
 import reprlib
-from collections.abc import Iterator
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
-from bitspot.datasets.records import LabelError
+from bitspot.datasets.records import DetectorOutput, LabelError
 
 MAX_LABEL_BYTES = 512 << 20  # COCO's instances_train2017.json fits
 MAX_LABEL_LENGTH = 200
 _TRUE = {"1", "1.0", "1,0", "true", "yes", "y", "x"}
-_FALSE = {"", "0", "0.0", "0,0", "false", "no", "n", "none", "unspecified"}
+_FALSE = {"", "0", "0.0", "0,0", "-1", "false", "no", "n", "none", "unspecified"}
 
 
 def read_bytes(file: str, limit: int = MAX_LABEL_BYTES) -> bytes:
@@ -22,18 +24,34 @@ def read_bytes(file: str, limit: int = MAX_LABEL_BYTES) -> bytes:
 
 
 def read_text(file: str, limit: int = MAX_LABEL_BYTES) -> str:
+    return decode(file, read_bytes(file, limit))
+
+
+def decode(file: str, data: bytes, encoding: str | None = None, errors: str = "strict") -> str:
+    """UTF-8, or what a byte-order mark says."""
     try:
-        return read_bytes(file, limit).decode("utf-8-sig")
+        return data.decode(encoding or json.detect_encoding(data), errors)
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise LabelError(file, line, "not UTF-8 text; save it as UTF-8") from error
+        raise LabelError(
+            file,
+            data.count(b"\n", 0, error.start) + 1,
+            "not UTF-8 text; its encoding is probably a legacy code page, and the file does not say which. "
+            "Save it as UTF-8",
+        ) from error
 
 
-def read_lines(file: str) -> Iterator[tuple[int, str]]:
-    """Numbered lines, without blank ones and # comments."""
-    for line, text in enumerate(read_text(file).splitlines(), 1):
-        if (text := text.strip()) and text[0] != "#":
-            yield line, text
+def unmangled(name: str, declared: str) -> str:
+    """dlib and many zip programs write a name's UTF-8 bytes under the declaration of another encoding."""
+    try:
+        return name.encode(declared).decode()
+    except UnicodeError:
+        return name
+
+
+def split_row(text: str) -> list[str]:
+    """The values of a row. Commas separate them only where nothing else does; otherwise they are decimal."""
+    words = [word.strip(",") for word in text.replace(";", " ").split()]
+    return [word for word in (words[0].split(",") if len(words) == 1 else words) if word]
 
 
 def number(value: object) -> float:
@@ -49,6 +67,55 @@ def number(value: object) -> float:
     return result
 
 
+def is_number(value: object) -> bool:
+    try:
+        number(value)
+    except ValueError:
+        return False
+    return True
+
+
+def numbers(values: object) -> list[float]:
+    if not isinstance(values, list):
+        raise ValueError("the coordinates are not a list")
+    return [number(value) for value in values]
+
+
+def points(groups: object) -> list[float]:
+    """x, y, x, y, ... from a list of points or of polygons."""
+    flat = [value for group in groups for value in numbers(group)] if isinstance(groups, list) else []
+    if not flat or len(flat) % 2:
+        raise ValueError("it has neither a box nor a list of x, y points")
+    return flat
+
+
+def mapping(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def records(value: object, name: str) -> list[dict[str, Any]]:
+    value = value or []
+    if not isinstance(value, list) or not all(isinstance(record, dict) for record in value):
+        raise ValueError(f"'{name}' must be a list of objects")
+    return value
+
+
+def first_record(value: object) -> dict[str, Any]:
+    return mapping(value[0]) if isinstance(value, list) and value else {}
+
+
+def text_of(value: object) -> str | None:
+    return value if isinstance(value, str) and value else None
+
+
+def refuse_scores(file: str, line: int | None, values: Iterable[object]) -> None:
+    """Labelling tools fill a score field with 1, 0 or -1. Anything else came from a detector."""
+    for value in values:
+        value = value.rstrip("% ") if isinstance(value, str) else value
+        if value and is_number(value) and number(value) not in (1, 0, -1):
+            raise DetectorOutput(file, line)
+
+
 def stated_size(width: object, height: object) -> tuple[float, float] | None:
     """An image's size by its label file. Tools write 0, or nothing, where they do not know it."""
     try:
@@ -58,12 +125,12 @@ def stated_size(width: object, height: object) -> tuple[float, float] | None:
     return size if min(size) >= 1 else None
 
 
-def flag(value: object) -> bool:
+def flag(value: object, name: str = "the ignore flag") -> bool:
     if value is None or isinstance(value, int | float):
         return bool(value)
     word = value.strip().lower() if isinstance(value, str) else None
     if word not in _TRUE and word not in _FALSE:
-        raise ValueError(f"the ignore flag is {reprlib.repr(value)}, not 0 or 1")
+        raise ValueError(f"{name[:80]} is {reprlib.repr(value)}, not 0 or 1")
     return word in _TRUE
 
 

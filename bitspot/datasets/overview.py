@@ -1,23 +1,29 @@
-"""A data set at a glance: its counts, and a sheet of training windows."""
+"""A data set at a glance: its counts, and what will make training go badly."""
 
 from collections import defaultdict
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bitspot.datasets.records import Dataset
+from bitspot.ga.truth.photos import Box, Photo
 
-SHEET_LABELS = 12
-_SHEET_WIDTH, _TILE_SIDE, _ROWS, _GAP, _CAPTION = 1200, 80, 4, 4, 28
+FEW_OBJECTS = 30  # below this, the share held out for validation measures next to nothing
+ODD_SHAPE = 2.5  # times the median width for its height, or as many times less
+_LEAST_FOR_SHAPES = 5
+_NAMED = 3
+
+
+class Object(NamedTuple):
+    photo: Photo
+    box: Box
 
 
 def summarise(dataset: Dataset) -> dict[str, Any]:
     """Counts, box sizes (smallest, median, largest), notes and problems, ready for JSON."""
-    sizes = defaultdict(list)
-    for photo in dataset.photos:
-        for box in photo.boxes:
-            if not box.ignore:
-                sizes[box.label].append((box.width, box.height))
+    objects = objects_of(dataset)
+    sizes = {label: [(box.width, box.height) for _, box in some] for label, some in objects.items()}
     spreads = {label: np.percentile(sizes[label], (0, 50, 100), axis=0).round(1) for label in dataset.labels}
     return {
         "format": dataset.format,
@@ -31,30 +37,45 @@ def summarise(dataset: Dataset) -> dict[str, Any]:
             for label, spread in spreads.items()
         },
         "notes": dataset.notes,
+        "advice": [line for label in dataset.labels for line in _advice(label, objects[label])],
         "problems": [problem._asdict() for problem in dataset.problems],
     }
 
 
-def draw_sheet(dataset: Dataset, labels: list[str], size: tuple[int, int] | None) -> np.ndarray:
-    """A grey picture with a band of enlarged training windows for each label."""
-    from PIL import Image, ImageDraw
-
-    from bitspot.ga.preview import preview_patches
-
-    bands = []
-    for label in labels:
-        patches = preview_patches(dataset.photos, label, size)
-        height, width = patches.shape[1:]
-        caption = Image.new("L", (_SHEET_WIDTH, _CAPTION), 255)
-        ImageDraw.Draw(caption).text((_GAP, 6), f"{label}: {width}x{height} cells", fill=0, font_size=16)
-        bands += [np.asarray(caption), *_rows(patches)]
-    return np.vstack(bands)
+def objects_of(dataset: Dataset) -> dict[str, list[Object]]:
+    found = defaultdict(list)
+    for photo in dataset.photos:
+        for box in photo.boxes:
+            if not box.ignore:
+                found[box.label].append(Object(photo, box))
+    return found
 
 
-def _rows(patches: np.ndarray) -> list[np.ndarray]:
-    zoom = max(1, round(_TILE_SIDE / max(patches.shape[1:])))
-    tiles = patches.repeat(zoom, axis=1).repeat(zoom, axis=2)
-    tiles = np.pad(tiles, ((0, 0), (0, _GAP), (_GAP, 0)), constant_values=255)
-    across = _SHEET_WIDTH // tiles.shape[2]
-    rows = [np.hstack(list(tiles[i : i + across])) for i in range(0, len(tiles), across)][:_ROWS]
-    return [np.pad(row, ((0, 0), (0, _SHEET_WIDTH - row.shape[1])), constant_values=255) for row in rows]
+def _shapes(objects: list[Object]) -> np.ndarray:
+    return np.log([box.width / box.height for _, box in objects])
+
+
+def odd_shapes(objects: list[Object]) -> list[Object]:
+    """Those whose shape is far from the label's median, the oddest first."""
+    shapes = _shapes(objects)
+    off = np.abs(shapes - np.percentile(shapes, 50, method="nearest"))
+    order = np.argsort(-off, kind="stable") if len(objects) >= _LEAST_FOR_SHAPES else ()
+    return [objects[index] for index in order if off[index] > np.log(ODD_SHAPE)]
+
+
+def _advice(label: str, objects: list[Object]) -> Iterator[str]:
+    if len(objects) < FEW_OBJECTS:
+        yield (
+            f"{label} has too few objects to train and validate well: {len(objects)}. "
+            f"Label {FEW_OBJECTS} or more, or check that it is no misspelling of another label."
+        )
+    if odd := odd_shapes(objects):
+        named = "; ".join(
+            f"{box.width:.0f}×{box.height:.0f} at ({box.x:.0f}, {box.y:.0f}) in {photo.name}"
+            for photo, box in odd[:_NAMED]
+        )
+        yield (
+            f"{label} has boxes of very different shapes: most are about {np.exp(np.median(_shapes(objects))):.2g} "
+            f"times as wide as high, and {len(odd):,} of {len(objects):,} are far from that. They may be slips, "
+            f"cut off, or another view. The oddest: {named}"
+        )

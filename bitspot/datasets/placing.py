@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 from bitspot.datasets.records import Entry, Mark, Problem
 from bitspot.ga.truth.photos import Box, Photo
@@ -16,6 +16,7 @@ _CROP_SLACK = 1.5  # a negative this much larger than every positive is a scene
 def place(entries: list[Entry], problems: list[Problem], notes: list[str]) -> list[Photo]:
     """One photo for each readable image, sorted by path. Appends to `problems` and `notes`."""
     readable: list[tuple[Entry, str, Header]] = []
+    header_of = cache(read_header)
     for entry in entries:
         problems += entry.problems
         if len(entry.marks) > MAX_BOXES_AN_IMAGE:
@@ -25,7 +26,7 @@ def place(entries: list[Entry], problems: list[Problem], notes: list[str]) -> li
         # An image whose every box is unreadable is not known to be a background.
         if entry.image and (entry.marks or not entry.problems):
             try:
-                readable.append((entry, entry.image, read_header(entry.image)))
+                readable.append((entry, entry.image, header_of(entry.image)))
             except (ValueError, OSError) as error:
                 text = getattr(error, "strerror", None) or str(error).removeprefix(f"{entry.image}: ")
                 problems.append(Problem(entry.image, None, f"{text}; image left out"))
@@ -36,6 +37,8 @@ def place(entries: list[Entry], problems: list[Problem], notes: list[str]) -> li
     if not shown["upright"] and not shown["stored"]:
         habit = None
     boxes: dict[str, list[Box]] = {}
+    sources: dict[tuple[str, Box], Entry] = {}  # another entry may repeat a box
+    repeated = Counter(image for _, image, _ in readable)
     for entry, image, header in readable:
         frame = "upright" if header.orientation == 1 else _frame(entry, header) or habit
         if frame is None and entry.marks:
@@ -43,8 +46,9 @@ def place(entries: list[Entry], problems: list[Problem], notes: list[str]) -> li
             problems.append(Problem(entry.file, entry.line, _AMBIGUOUS.format(image, _FRAMES[frame])))
         found = _boxes(entry, header, frame == "stored", problems)
         if found or not entry.marks:
-            known = set(boxes.setdefault(image, []))  # another file may repeat them
-            boxes[image] += [box for box in found if box not in known] if known else found
+            if repeated[image] > 1:
+                found = [box for box in found if sources.setdefault((image, box), entry) is entry]
+            boxes.setdefault(image, []).extend(found)
     if shown["stored"]:
         notes.append(
             "Some photos were labelled without their EXIF rotation; their boxes were turned with them."

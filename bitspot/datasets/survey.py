@@ -2,182 +2,303 @@
 
 import os
 import re
-from collections import defaultdict
-from collections.abc import Callable
-from functools import partial
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
 
-from bitspot.datasets import yolo
-from bitspot.datasets.crops import read_crops
-from bitspot.datasets.csv_format import read_csv
-from bitspot.datasets.fields import read_lines, read_text
-from bitspot.datasets.json_formats import read_json
-from bitspot.datasets.records import Entry, LabelError, Problem
-from bitspot.datasets.text_formats import is_info, read_eyes, read_image_list, read_info
-from bitspot.datasets.tree import IMAGE_FOLDERS, LABEL_FOLDERS, Tree, part_named, stem, suffix
-from bitspot.datasets.xml_formats import read_xml
+from bitspot.datasets.class_names import is_name_file
+from bitspot.datasets.data_yaml import YAML, read_settings, settings_near
+from bitspot.datasets.fields import is_number
+from bitspot.datasets.formats import LABEL_SUFFIXES, TABLE, TABLES, TEXT
+from bitspot.datasets.formats.crops import read_crops
+from bitspot.datasets.formats.opencv import name_and_rest, read_image_list
+from bitspot.datasets.label_file import LabelFile
+from bitspot.datasets.merging import drop_namesakes, is_by_product
+from bitspot.datasets.parts import part_exactly, part_named
+from bitspot.datasets.records import DetectorOutput, Entry, LabelError, Problem
+from bitspot.datasets.splits import Splits, is_image_set, may_be_list
+from bitspot.datasets.tree import IMAGE_FOLDERS, LABEL_FOLDERS, Tree, counterparts, stem, suffix
+from bitspot.images import is_image_name
 
-Reader = Callable[[str], list[Entry]]
-_READERS: dict[str, Reader] = {
-    ".json": read_json,
-    ".xml": read_xml,
-    ".csv": read_csv,
-    ".tsv": read_csv,
-    ".eye": read_eyes,
-}
-_TEXT = (".txt", ".dat", ".info", ".lst", ".idx")
 _BACKGROUND_LISTS = ("bg", "neg", "negative", "negatives", "background", "backgrounds")
+_LIST_FOLDERS = ("", "annotations", "Annotations", "labels", "splits", "ImageSets", "ImageSets/Main")
+_TELLTALE = re.compile(
+    r'"(images|annotations?|categories|shapes|bbox|boundingBoxes|regions|classTitle|original_width)"\s*:'
+    r"|<(annotations?|dataset)\b",
+    re.IGNORECASE,
+)
+_NO_HEADER = (
+    "no header row names the columns; add one such as image,label,xmin,ymin,xmax,ymax "
+    "or image,label,x,y,width,height"
+)
 
 
 class Survey:
     """All that a path holds, in every format, before one reading is chosen."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, tree: Tree) -> None:
+        self.tree, self.splits = tree, Splits(tree)
         self.entries: list[Entry] = []
-        self.unreadable: list[Problem] = []  # files that could not be read at all
-        self.notes: dict[str, list[str]] = defaultdict(list)  # by format
+        self.broken: list[Problem] = []  # label files that could not be read
+        self.unknown: list[Problem] = []  # files that are placed like labels, and match no format
+        self.scored: list[Problem] = []  # detectors' output
+        self.skipped: list[Problem] = []  # unreadable, but nothing suggests labels
+        self.notes: dict[str, list[str]] = defaultdict(list)  # by format; "" for all
         self.implied_split: str | None = None  # where the path is one part's list of images
-        self._listed: dict[str, set[str]] = defaultdict(set)  # image -> the parts whose lists name it
+        self.whole = False  # the folder was read, not one file
+        self._beside: Survey | None = None  # what the files around a single one say of the parts
+        self._empty: list[str] = []
+
+    @classmethod
+    def of(cls, path: str, images_from: str | None = None) -> "Survey":
+        folder = os.path.dirname(path)
         if os.path.isdir(path):
-            self.tree = Tree(_root(path))
-            self._read_folder(None)
-        elif suffix(path) in (".yaml", ".yml"):
-            self.tree = Tree(os.path.dirname(path))
-            self._read_folder(path)
-        elif os.path.basename(os.path.dirname(os.path.dirname(path))).lower() == "imagesets":
-            self.tree = Tree(os.path.dirname(os.path.dirname(os.path.dirname(path))))
-            self.implied_split = stem(path)
-            self._read_folder(None)
-        else:
-            folder = os.path.dirname(path)
-            inside = os.path.basename(folder).lower() in LABEL_FOLDERS
-            self.tree = Tree(os.path.dirname(folder) if inside else folder)
-            self._read_file(path)
-        for entry in self.entries:
-            self._find_image(entry)
+            root = home_of(path)
+            return cls(Tree(root, counterparts(root), images_from))._read_folder()
+        if suffix(path) in YAML:
+            return cls(_tree_of_settings(path))._read_folder()
+        above = os.path.dirname(folder)
+        if os.path.basename(above).lower() == "imagesets" or is_image_set(path):
+            survey = cls(
+                Tree(above if os.path.basename(folder).lower() == "imagesets" else os.path.dirname(above))
+            )
+            survey.implied_split = stem(path)
+            return survey._read_folder()
+        inside = os.path.basename(folder).lower() in LABEL_FOLDERS | {"gt", "wider_face_split"}
+        root = above if inside else folder
+        survey = cls(Tree(root, counterparts(root)))
+        survey._read(path, named=True)
+        if not survey.entries and survey.splits.listed and part_named(stem(path)):
+            survey = cls(survey.tree)
+            survey.implied_split = part_named(stem(path))
+            return survey._read_folder()
+        survey._read_background_lists(survey.tree.files_in(folder))
+        survey._find_images()
+        survey._beside = cls.of_test_part(survey.tree, folder, path)
+        return survey
+
+    @classmethod
+    def of_test_part(cls, tree: Tree, folder: str, but: str | None = None) -> "Survey":
+        """Only the files near a folder that can set images aside for testing."""
+        survey = cls(tree)
+        folders = [folder, *(os.path.normpath(os.path.join(tree.root, name)) for name in _LIST_FOLDERS)]
+        for path in dict.fromkeys(path for folder in folders for path in tree.files_in(folder)):
+            if (
+                path != but
+                and suffix(path) in LABEL_SUFFIXES
+                and re.search("test|hold|held|split|partition", stem(path).lower())
+            ):
+                survey._read(path)
+        survey._read_settings(deep=False)
+        survey._find_images()
+        return survey
 
     def parts(self, entry: Entry) -> set[str]:
         """The parts that an entry is in; the one without a name is ""."""
-        if entry.part:
+        image, by_name = entry.image or "", "" if entry.sidecar else part_named(stem(entry.file))
+        if entry.part is not None:
             return {entry.part}
-        if entry.image in self._listed and (entry.sidecar or not part_named(stem(entry.file))):
-            in_test_folder = self.tree.part_of(entry.image) == "test"
-            return self._listed[entry.image] | ({"test"} if in_test_folder else set())
+        if image and not by_name and (listed := self.splits.parts_of(image)):
+            return listed | ({"test"} if self.tree.in_test_folder(image) else set())
         part = self.tree.part_of(entry.file)
-        if part != "test" and not entry.sidecar:
-            part = part_named(stem(entry.file)) or part
-        return {part or self.tree.part_of(entry.image or "") or self.tree.own_part}
+        part = part if part == "test" else by_name or part
+        return {part or self.tree.part_of(image) or self.tree.own_part}
 
-    def _read_file(self, file: str) -> None:
-        if reader := _READERS.get(suffix(file)):
-            self.entries = reader(file)
-        elif is_info(head := read_text(file)[:4096]):
-            self.entries = read_info(file)
-        elif yolo.is_yolo(head) and self.tree.twins(file):
-            self.entries = [yolo.read_yolo(file, yolo.read_settings(self.tree, None))]
-        elif suffix(file) in _TEXT:
-            self.entries = read_csv(file)
-        if self.entries and self.entries[0].format == "opencv":
-            folder = os.path.dirname(file)
-            beside = (os.path.join(folder, name) for name in sorted(os.listdir(folder)))
-            self._read_background_lists([path for path in beside if suffix(path) in _TEXT])
+    def is_test(self, image: str) -> bool:
+        """By any file of the data set, in any format."""
+        return (
+            image in self._labelled_as_test
+            or "test" in self.splits.parts_of(image)
+            or self.tree.in_test_folder(image)
+            or (self._beside is not None and self._beside.is_test(image))
+        )
 
-    def _read_folder(self, settings_file: str | None) -> None:
-        sidecars, others = [], []
-        for file in self.tree.files:
-            if reader := _READERS.get(suffix(file)):
-                self._read(reader, file)
-            elif suffix(file) == ".txt" and (self.tree.twins(file) or self._is_stray_yolo(file)):
-                sidecars.append(file)
-            elif suffix(file) in _TEXT and is_info(_head(file)):
-                self._read(read_info, file)
-            elif suffix(file) in _TEXT:
-                others.append(file)
-        if any(entry.format == "opencv" for entry in self.entries):
-            self._read_background_lists(others)
-        if any(yolo.is_yolo(_head(file)) for file in sidecars):
-            self._read_yolo(sidecars, yolo.read_settings(self.tree, settings_file))
+    @cached_property
+    def _labelled_as_test(self) -> set[str | None]:
+        return {entry.image for entry in self.entries if "test" in self.parts(entry)}
+
+    @property
+    def doubts(self) -> list[Problem]:
+        """Faults that leave the test part unknown."""
+        if not self._beside:
+            return self.splits.doubts
+        unread = self._beside.broken + self._beside.unknown
+        return self._beside.doubts + [fault for fault in unread if part_named(stem(fault.file)) == "test"]
+
+    def _read_folder(self) -> "Survey":
+        self.whole = True
+        self._read_settings(deep=True)
+        # The user's data.yaml may be one of several, among other data sets.
+        chosen = self.tree.settings_file and read_settings(self.tree, self.tree.settings_file)
+        narrow = bool(chosen and chosen.parts and "train" not in chosen.lost)
+        left_out = []
+        for path in self.tree.files:
+            if suffix(path) not in LABEL_SUFFIXES or is_name_file(path):
+                continue
+            if narrow and (twins := self.tree.twins(path)) and not any(map(self.splits.parts_of, twins)):
+                continue
+            if is_by_product(self.tree, path):
+                left_out.append(path)
+            else:
+                self._read(path, lists=not narrow)
+        if left_out:
+            self.notes[""].append(f"Backup copies and detector runs were left out: {some_of(left_out)}.")
+        self._read_background_lists(self.tree.files)
         self.entries += read_crops(self.tree)
-        for file in others:
-            folders = [name.lower() for name in self.tree.folders(file)]
-            if folders[-2:] == ["imagesets", "main"] or folders[-1:] == ["imagesets"]:
-                self._read_split_list(file, part_named(stem(file)) or stem(file).lower())
-            elif "imagesets" not in folders and part_named(stem(file)):
-                self._read_split_list(file, part_named(stem(file)))
-        if not self.entries:
-            for file in sidecars + others:  # to say why, where the cause is their encoding
-                self._read(lambda text_file: read_image_list(text_file)[:0], file)
+        self._find_images()
+        self._add_empty_images()
+        if narrow:
+            self.entries = [e for e in self.entries if not e.image or self.splits.parts_of(e.image)]
+        return self
 
-    def _read(self, reader: Reader, file: str) -> None:
+    def _read_settings(self, deep: bool) -> None:
+        with self._noting(self.tree.settings_file or self.tree.root, self.splits.doubts):
+            for settings in self.tree.once(settings_near, deep):
+                self.splits.add_settings(settings)
+
+    @contextmanager
+    def _noting(self, path: str, faults: list[Problem]) -> Iterator[None]:
         try:
-            self.entries += reader(file)
+            yield
+        except DetectorOutput as error:
+            self.scored.append(error.problem)
         except LabelError as error:
-            self.unreadable.append(error.problem)
-        except OSError as error:
-            self.unreadable.append(Problem(file, None, error.strerror or str(error)))
+            faults.append(error.problem)
+        except (OSError, ValueError, RecursionError) as error:
+            faults.append(Problem(path, None, getattr(error, "strerror", None) or str(error)))
 
-    def _is_stray_yolo(self, file: str) -> bool:
-        """A YOLO file whose image is missing, or in a folder of an unusual name."""
-        head = _head(file)
-        return yolo.is_yolo(head) and not is_info(head)
+    def _read(self, path: str, named: bool = False, lists: bool = True) -> None:
+        file, format = LabelFile(path, self.tree), None
+        faults: list[Problem] = []
+        with self._noting(path, faults):
+            format = next((row for row in TABLE if file.suffix in row.suffixes and row.matches(file)), None)
+        if faults:
+            self._sort_unparsed(file, faults[0], named)
+        elif format:
+            with self._noting(path, self.broken):
+                for entry in (entries := format.read(file)):
+                    entry.format = format.name
+                self.entries += entries
+                self.notes[format.name] += [
+                    note for note in file.notes if note not in self.notes[format.name]
+                ]
+        elif file.suffix == ".txt" and not file.head_words and self.tree.twins(path):
+            self._empty.append(path)
+        else:
+            if lists and may_be_list(path) and not self.tree.twins(path):
+                # A list that cannot be read could let test images into training.
+                sure = part_exactly(stem(path)) or is_image_set(path) or any(map(name_and_rest, file.head))
+                with self._noting(path, self.splits.doubts if sure else self.skipped):
+                    if self.splits.add_list(file) and not _has_boxes(file):
+                        return
+            if named or _has_boxes(file) or (file.head and self._is_placed_like_labels(file)):
+                self.unknown.append(Problem(path, *_why_unknown(file)))
+
+    def _is_placed_like_labels(self, file: LabelFile) -> bool:
+        name = stem(file.path).lower()
+        return bool(
+            part_exactly(name)
+            or name in ("annotations", "_annotations", "labels")
+            or self.tree.twins(file.path)
+        )
+
+    def _sort_unparsed(self, file: LabelFile, fault: Problem, named: bool) -> None:
+        try:
+            ours = (
+                named
+                or file.suffix == ".labels"
+                or _TELLTALE.search(file.start)
+                or self._is_placed_like_labels(file)
+            )
+        except OSError:  # nothing shows that it is not
+            ours = True
+        (self.broken if ours else self.skipped).append(fault)
 
     def _read_background_lists(self, files: list[str]) -> None:
-        for file in files:
-            if stem(file).lower() in _BACKGROUND_LISTS:
-                start = len(self.entries)
-                self._read(read_image_list, file)
-                parts = {part for entry in self.entries[:start] for part in self.parts(entry)}
-                for entry in self.entries[start:]:
-                    entry.part = next((part for part in ("trainval", "train") if part in parts), "")
-                self.notes["opencv"].append(f"The images in {os.path.basename(file)} are backgrounds.")
+        parts = {part for entry in self.entries if entry.format == "opencv" for part in self.parts(entry)}
+        for path in files if parts else ():
+            if stem(path).lower() in _BACKGROUND_LISTS and suffix(path) in TEXT:
+                with self._noting(path, self.broken):
+                    for entry in read_image_list(LabelFile(path, self.tree)):
+                        entry.part = next((part for part in ("trainval", "train") if part in parts), None)
+                        self.entries.append(entry)
+                    self.notes["opencv"].append(f"The images in {os.path.basename(path)} are backgrounds.")
 
-    def _read_yolo(self, files: list[str], settings: yolo.Settings) -> None:
-        for file in files:
-            self._read(partial(lambda s, f: [yolo.read_yolo(f, s)], settings), file)
-        if empty := yolo.backgrounds(self.tree, files):
-            self.entries += empty
-            self.notes["yolo"].append(f"Images with no label file count as backgrounds: {len(empty)}.")
-        if not settings.names:
-            self.notes["yolo"].append("No data.yaml or classes.txt names the classes, so labels are numbers.")
-        for part, path in settings.parts:
-            if os.path.isfile(path):
-                self._read_split_list(path, part)
-            for image in self.tree.images:
-                if image.startswith(path + os.sep):
-                    self._listed[image].add(part)
-
-    def _read_split_list(self, file: str, part: str) -> None:
-        """An unreadable list is an error, because it could let test images into training."""
-        rows = list(read_lines(file))
-        if rows and "_" in stem(file) and all(re.search(r"\s(-1|0|1)$", text) for _, text in rows):
-            return  # VOC's lists for classification, such as dog_train.txt
-        missing = Entry("", file, part=part)
-        for line, text in rows:
+    def _find_images(self) -> None:
+        absent = 0
+        for entry in self.entries:
             try:
-                self._listed[self.tree.find(text.strip("\"',;"), file)].add(part)
+                if entry.image is None and entry.sidecar:
+                    entry.image = self.tree.find_for_sidecar(entry.file, entry.name)
+                elif entry.name:
+                    entry.image = self.tree.find(entry.name, entry.file, entry.part)
             except ValueError as error:
-                missing.complain(line, error)
-        if len(missing.problems) < len(rows):  # otherwise it is no list of images
-            self.entries.append(missing)
+                if entry.format == "open-images":  # nobody downloads them all
+                    absent += 1
+                elif entry.labelled:
+                    entry.complain(entry.line, error)
+        if absent:
+            self.notes["open-images"].append(f"Images that are not in the folder were left out: {absent}.")
+        drop_namesakes(self.tree, self.entries)
 
-    def _find_image(self, entry: Entry) -> None:
-        try:
-            if entry.image is None and entry.sidecar:
-                entry.image = self.tree.find_for_sidecar(entry.file, entry.name)
-            elif entry.name:
-                entry.image = self.tree.find(entry.name, entry.file)
-        except ValueError as error:
-            entry.complain(entry.line, error)
+    def _add_empty_images(self) -> None:
+        """An empty text file says that its image has no objects. In YOLO, so does a missing one."""
+        formats = Counter(e.format for e in self.entries if e.sidecar and suffix(e.file) == ".txt")
+        for format, _ in formats.most_common(1):
+            for path in self._empty:
+                self.entries += [
+                    Entry(path, sidecar=True, format=format, image=twin) for twin in self.tree.twins(path)
+                ]
+        yolo = {entry.image for entry in self.entries if entry.format == "yolo" and entry.image}
+        unread = self.broken + self.unknown + self.scored
+        spoken_for = yolo | {
+            entry.image
+            for entry in self.entries
+            if (entry.sidecar and entry.format != "crops") or entry.marks or entry.problems
+        }
+        spoken_for.update(image for fault in unread for image in self.tree.twins(fault.file))
+        # A folder with no label file at all is just unlabelled.
+        folders = {os.path.dirname(image) for image in yolo}
+        if bare := [i for i in self.tree.images if i not in spoken_for and os.path.dirname(i) in folders]:
+            self.entries += [Entry(image, sidecar=True, format="yolo", image=image) for image in bare]
+            self.notes["yolo"].append(f"Images with no label file count as backgrounds: {len(bare)}.")
 
 
-def _root(folder: str) -> str:
+def some_of(paths: list[str]) -> str:
+    return paths[0] + (f" and {len(paths) - 1:,} more" if len(paths) > 1 else "")
+
+
+def home_of(folder: str) -> str:
     """For Annotations/ or images/, the folder that holds both, and the split lists too."""
     parent, name = os.path.split(folder)
-    for kind, other in ((LABEL_FOLDERS, IMAGE_FOLDERS), (IMAGE_FOLDERS, LABEL_FOLDERS)):
-        if name.lower() in kind and not other.isdisjoint(map(str.lower, os.listdir(parent))):
-            return parent
-    return folder
+    return (
+        parent
+        if name.lower() in IMAGE_FOLDERS | LABEL_FOLDERS
+        and any(os.path.dirname(other) == parent for other in counterparts(folder))
+        else folder
+    )
 
 
-def _head(file: str) -> str:
-    with open(file, encoding="utf-8-sig", errors="replace") as text:
-        return text.read(4096)
+def _tree_of_settings(file: str) -> Tree:
+    if not (settings := read_settings(Tree(os.path.dirname(file)), file)):
+        raise LabelError(file, None, "it has neither 'names' nor 'train', so it describes no data set")
+    folders = [path if os.path.isdir(path) else os.path.dirname(path) for _, path in settings.parts]
+    outside = [folder for folder in folders if not (folder + os.sep).startswith(settings.base + os.sep)]
+    tree = Tree(settings.base, [near for folder in outside for near in (folder, *counterparts(folder))])
+    tree.settings_file = file
+    return tree
+
+
+def _has_boxes(file: LabelFile) -> bool:
+    """Whether its first row holds an image's name and four numbers, under no header."""
+    row = re.split(r"[,;\t ]+", file.head[0]) if file.head and file.suffix in TEXT + TABLES else []
+    return any(is_image_name(cell.strip('"')) for cell in row) and sum(map(is_number, row)) >= 4
+
+
+def _why_unknown(file: LabelFile) -> tuple[int | None, str]:
+    if file.suffix in TABLES or _has_boxes(file):
+        return 1, _NO_HEADER
+    if file.suffix == ".txt" and any(sum(map(is_number, words)) >= 4 for words in file.head_words):
+        return 1, "the rows match no format; YOLO's are a class and four fractions of the image, not pixels"
+    return None, "it matches no label format that bitspot reads"

@@ -96,12 +96,11 @@ def test_a_fault_is_placed_and_its_photo_is_no_background(tmp_path, format, file
 @pytest.mark.parametrize(
     ("files", "reason"),
     [
-        ({"x.csv": "a.png,10,20,40,60,cat"}, "no header row"),
+        ({"x.csv": "a.png,100,20,30,40,cat"}, "no header row"),
         ({"x.csv": "image;x;y;w;h\na.png;1,234;20;30;40"}, "decimals or thousands"),
-        ({"x.csv": LABELS["csv"]["boxes.csv"].encode("utf-16")}, "save it as UTF-8"),
-        ({"a.txt": "0 0.5 0.5 0.1 0.1".encode("utf-16")}, "save it as UTF-8"),
+        ({"x.csv": LABELS["csv"]["boxes.csv"].encode("cp1252")}, "x.csv:3: .*legacy code page"),
         ({"x.json": "[" * 100_000}, "nested too deeply"),
-        ({}, "found no labels"),
+        ({}, "found no labels.*--template.*CVAT"),
     ],
 )
 def test_errors_name_their_cause(tmp_path, files, reason):

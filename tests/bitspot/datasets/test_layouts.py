@@ -24,7 +24,7 @@ SPLIT_LAYOUTS = {
         "train/1.png",
         "test/1.png",
     ),
-    "coco, overlapping": ({"all.json": coco("1.png", "2.png"), "test.json": coco("2.png")}, "1.png", "2.png"),
+    "coco, overlapping": ({"all.json": coco("2.png", "1.png"), "test.json": coco("2.png")}, "1.png", "2.png"),
     "coco, one file": ({"all.json": coco("train/1.png", "test/1.png")}, "train/1.png", "test/1.png"),
     "voc": (
         {"Annotations/1.xml": voc(), "Annotations/2.xml": voc(), "ImageSets/Main/cat_train.txt": "1 1\n2 -1"}
