@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from bitspot.datasets import Dataset, load_backgrounds, load_dataset
+from bitspot.datasets import Dataset, load_dataset, training_photos
 from bitspot.detector import Detector
 from bitspot.ga import builtin
 from bitspot.ga.backends import choose_backend
@@ -58,17 +58,14 @@ def train(
 
     if data is None:
         photos = builtin.builtin_photos(_BUILTIN_FACES) + builtin.builtin_backgrounds(_BUILTIN_BACKGROUNDS)
+        photos = training_photos(photos, backgrounds)[0]
         recipe = replace(
             recipe, labels=names or builtin.LABELS, augment=1 if recipe.augment is None else recipe.augment
         )
     else:
         if isinstance(data, str | Path):
             data = load_dataset(data, split=split, format=format, purpose="train")
-        photos = _name_crops(list(data.photos if isinstance(data, Dataset) else data), names)
-    if backgrounds is not None:
-        # A photo that is labelled as well would have its objects mined as negatives.
-        labelled = {photo.name for photo in photos}
-        photos += [photo for photo in load_backgrounds(backgrounds) if photo.name not in labelled]
+        photos = _name_crops(training_photos(data, backgrounds)[0], names)
 
     def stopping() -> bool:
         return should_stop() or time.monotonic() > deadline
