@@ -42,7 +42,7 @@ def draw_sheet(dataset: Dataset, labels: list[str], size: tuple[int, int] | None
         zoom = max(1, round(_WINDOW_SIDE / max(width, height)))
         windows = [Image.fromarray(patch.repeat(zoom, 0).repeat(zoom, 1)) for patch in patches]
         bands += [_title(f"{label}: {width}×{height} cells"), *_rows(windows)[:_WINDOW_ROWS]]
-    return cv2.cvtColor(np.vstack(bands), cv2.COLOR_RGB2BGR)
+    return cv2.cvtColor(np.vstack([np.asarray(band) for band in bands]), cv2.COLOR_RGB2BGR)
 
 
 @cache
