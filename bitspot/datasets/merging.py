@@ -68,6 +68,7 @@ def drop_namesakes(tree: Tree, entries: list[Entry]) -> None:
             by_file[entry.file].append(entry)
     for some in by_file.values():
         _drop_in_file(some)
+    _drop_across_folders([entry for some in by_file.values() for entry in some if entry.image])
 
 
 def _drop(entry: Entry, why: str) -> None:
@@ -112,6 +113,20 @@ def _drop_in_file(entries: list[Entry]) -> None:
             astray = fit[0] < reached[os.path.dirname(image or ""), len(names)]
             if tied or astray or not _may_be_one(names, longest):
                 _drop(entry, "only has the same name")
+
+
+def _drop_across_folders(entries: list[Entry]) -> None:
+    """day2/labels.csv does not mean day1/a.jpg by "a.jpg", where day1/labels.csv does."""
+
+    def place(entry: Entry) -> tuple[str, str, bool]:
+        folder = os.path.dirname(entry.file)
+        return entry.format, os.path.basename(entry.file), (entry.image or "").startswith(folder + os.sep)
+
+    owned = {(entry.image, *place(entry)) for entry in entries}
+    for entry in entries:
+        format, name, is_home = place(entry)
+        if not is_home and ".." not in (entry.name or "") and (entry.image, format, name, True) in owned:
+            _drop(entry, "has its labels elsewhere")
 
 
 def _may_be_one(first: list[str], second: list[str]) -> bool:

@@ -74,8 +74,9 @@ def _advice(label: str, objects: list[Object]) -> Iterator[str]:
             f"{box.width:.0f}×{box.height:.0f} at ({box.x:.0f}, {box.y:.0f}) in {photo.name}"
             for photo, box in odd[:_NAMED]
         )
+        usual = np.exp(np.median(_shapes(objects)))
         yield (
-            f"{label} has boxes of very different shapes: most are about {np.exp(np.median(_shapes(objects))):.2g} "
-            f"times as wide as high, and {len(odd):,} of {len(objects):,} are far from that. They may be slips, "
-            f"cut off, or another view. The oddest: {named}"
+            f"{label} has boxes of very different shapes: most are about {usual:.2g} times as wide as high, "
+            f"and {len(odd):,} of {len(objects):,} are far from that. They may be slips, cut off, "
+            f"or another view. The oddest: {named}"
         )

@@ -36,6 +36,8 @@ def draw_sheet(dataset: Dataset, labels: list[str], size: tuple[int, int] | None
         try:
             patches = preview_patches(dataset.photos, label, size)
         except ValueError as error:  # the crops are worth seeing all the more
+            if size:
+                raise
             bands.append(_title(f"{label}: {error}"))
             continue
         height, width = patches.shape[1:3]

@@ -43,7 +43,7 @@ class Survey:
         self.broken: list[Problem] = []  # label files that could not be read
         self.unknown: list[Problem] = []  # files that are placed like labels, and match no format
         self.scored: list[Problem] = []  # detectors' output
-        self.skipped: list[Problem] = []  # unreadable, but nothing suggests labels
+        self.skipped: list[Problem] = []  # unreadable, but they may well hold no labels
         self.notes: dict[str, list[str]] = defaultdict(list)  # by format; "" for all
         self.implied_split: str | None = None  # where the path is one part's list of images
         self.whole = False  # the folder was read, not one file
@@ -194,6 +194,8 @@ class Survey:
                         return
             if named or _has_boxes(file) or (file.head and self._is_placed_like_labels(file)):
                 self.unknown.append(Problem(path, *_why_unknown(file)))
+            elif _has_boxes(file, row=1):  # under a header of other names, which may be other data
+                self.skipped.append(Problem(path, 1, _NO_HEADER))
 
     def _is_placed_like_labels(self, file: LabelFile) -> bool:
         name = stem(file.path).lower()
@@ -290,10 +292,10 @@ def _tree_of_settings(file: str) -> Tree:
     return tree
 
 
-def _has_boxes(file: LabelFile) -> bool:
-    """Whether its first row holds an image's name and four numbers, under no header."""
-    row = re.split(r"[,;\t ]+", file.head[0]) if file.head and file.suffix in TEXT + TABLES else []
-    return any(is_image_name(cell.strip('"')) for cell in row) and sum(map(is_number, row)) >= 4
+def _has_boxes(file: LabelFile, row: int = 0) -> bool:
+    """Whether a row holds an image's name and four numbers."""
+    cells = re.split(r"[,;\t ]+", "".join(file.head[row : row + 1])) if file.suffix in TEXT + TABLES else []
+    return any(is_image_name(cell.strip('"')) for cell in cells) and sum(map(is_number, cells)) >= 4
 
 
 def _why_unknown(file: LabelFile) -> tuple[int | None, str]:

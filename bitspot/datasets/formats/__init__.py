@@ -44,6 +44,7 @@ class Format(NamedTuple):
 TABLE = (
     Format("coco", (".json",), coco.matches, coco.read),
     Format("voc", (".xml",), voc.matches, voc.read),
+    Format("wider", (".txt",), wider.matches, wider.read),
     Format("mot", (".txt",), mot.matches, mot.read),
     Format("kitti", (".txt",), kitti.matches, kitti.read),
     Format("dota", (".txt",), dota.matches, dota.read),
@@ -56,7 +57,6 @@ TABLE = (
     Format("via", (".json", *TABLES), via.matches, via.read),
     Format("createml", (".json",), createml.matches, createml.read),
     Format("supervisely", (".json",), supervisely.matches, supervisely.read),
-    Format("wider", (".txt",), wider.matches, wider.read),
     Format("keras", (".txt",), keras.matches, keras.read),
     Format("open-images", TABLES, open_images.matches, open_images.read),
     Format("csv", TABLES + TEXT, csv_boxes.matches, csv_boxes.read),

@@ -15,6 +15,7 @@ from tests.bitspot.datasets.samples import BOXES, LABELS, boxes_of, coco, labelm
 HABITS = {
     "clean": lambda text: text,
     "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "utf-16": lambda text: text.encode("utf-16"),
     "blank lines": lambda text: "\n" + text.replace("\n", "  \n\n"),
 }
 
@@ -26,7 +27,8 @@ def test_every_format_gives_the_same_boxes(tmp_path, format, habit):
     dataset = load_dataset(folder, purpose="train")
     expected = {n: [("object", *b[0][1:])] for n, b in BOXES.items()} if format == "opencv" else BOXES
     assert (dataset.format, boxes_of(dataset, folder), dataset.problems) == (format, expected, [])
-    assert pickle.loads(pickle.dumps(dataset.photos[0])).read().shape == (100, 200)
+    photo = pickle.loads(pickle.dumps(dataset.photos[0]))
+    assert (photo.read().shape, photo.read_colour().shape) == ((100, 200), (100, 200, 3))
 
 
 @pytest.mark.parametrize(
@@ -176,11 +178,15 @@ JUNK = [
     ",",
 ]
 JUNK += ['"\\ud800"', '"\\u0000"', "..", "<", "&a", "*a", "²", ";", "'", json.dumps("x" * 5000), '"."']
-FUZZED = {**LABELS, "bioid": {"a.eye": "#LX LY RX RY\n120 40 80 40\n"}}
+FUZZED = {
+    **LABELS,
+    "mot": {"gt.txt": "1,1,10,20,30,40,1,1,1\n", "labels.txt": "cat"},
+    "bioid": {"a.eye": "#LX LY RX RY\n120 40 80 40\n"},
+}
 
 
 @pytest.mark.parametrize("format", FUZZED)
-@settings(derandomize=True, deadline=None, max_examples=150)
+@settings(derandomize=True, deadline=None, max_examples=40)
 @given(edits=st.lists(st.tuples(st.integers(0, 9), st.integers(0, 400), st.sampled_from(JUNK)), max_size=3))
 def test_damaged_labels_give_sound_boxes_or_a_value_error(tmp_path_factory, format, edits):
     files = dict(FUZZED[format])

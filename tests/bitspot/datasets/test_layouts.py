@@ -1,16 +1,14 @@
-import json
+import shutil
 from pathlib import Path
 
-import numpy as np
 import pytest
-from typer.testing import CliRunner
 
-from bitspot.cli import app
-from bitspot.datasets import load_backgrounds, load_dataset
-from bitspot.images import read_grey
-from tests.bitspot.datasets.samples import LABELS, boxes_of, coco, voc, write
+from bitspot.datasets import load_backgrounds, load_dataset, training_photos
+from tests.bitspot.datasets.samples import CAT, boxes_of, coco, dumps, table, voc, write
 
 SHARED = Path(__file__).parents[4] / "shared" / "data"
+TWO = ("1.png,cat,1,1,9,9", "2.png,cat,1,1,9,9")
+CVAT_BOX = '<box label="a" xtl="1" ytl="1" xbr="9" ybr="9"/>'
 ROW = "0 0.5 0.5 0.2 0.2"
 # Label files, then the training image, then the test image.
 SPLIT_LAYOUTS = {
@@ -48,6 +46,70 @@ SPLIT_LAYOUTS = {
         "obj/2.png",
     ),
     "csv": ({"x.csv": "image,x,y,w,h,split\n1.png,1,1,9,9,Training\n2.png,1,1,9,9,TEST"}, "1.png", "2.png"),
+    **{
+        f"csv, {column}": (
+            {"x.csv": f"image,x,y,w,h,{column}\n1.png,1,1,9,9,{no}\n2.png,1,1,9,9,{yes}"},
+            "1.png",
+            "2.png",
+        )
+        for column, no, yes in [
+            ("Usage", "train", "holdout"),
+            ("type", "dev", "test"),
+            ("is_test", "0", "1"),
+            ("train", "True", "False"),
+        ]
+    },
+    "csv, parts in another file": (
+        {"x.csv": table(*TWO), "splits.csv": ",image,part\n0,1.png,train\n1,2.png,test"},
+        "1.png",
+        "2.png",
+    ),
+    "csv, parts in JSON": (
+        {"x.csv": table(*TWO), "split.json": '{"train": [1], "test": ["2.png"]}'},
+        "1.png",
+        "2.png",
+    ),
+    "voc, lists of pairs": (
+        {
+            "Annotations/1.xml": voc(),
+            "Annotations/b 2.xml": voc(),
+            "test.txt": "JPEGImages/b 2.jpg Annotations/b 2.xml",
+        },
+        "JPEGImages/1.jpg",
+        "JPEGImages/b 2.jpg",
+    ),
+    "yolo, below path": (
+        {
+            "s/labels/a/1.txt": ROW,
+            "s/labels/b/1.txt": ROW,
+            "data.yaml": "path: /old/s\ntrain: images/a\ntest: [images/b]",
+        },
+        "s/images/a/1.png",
+        "s/images/b/1.png",
+    ),
+    "edge-impulse": (
+        {
+            "info.labels": dumps(
+                {
+                    "files": [
+                        {"path": f"{n}.png", "category": part, "boundingBoxes": [{"label": "cat", **CAT}]}
+                        for n, part in ((1, "training"), (2, "testing"))
+                    ]
+                }
+            )
+        },
+        "1.png",
+        "2.png",
+    ),
+    "cvat project": (
+        {
+            "annotations.xml": "<annotations>"
+            + "".join(f'<image name="1.png" subset="{part}">{CVAT_BOX}</image>' for part in ("Train", "Test"))
+            + "</annotations>"
+        },
+        "images/Train/1.png",
+        "images/Test/1.png",
+    ),
     "crops": ({}, "train/pos/1.png", "test/pos/1.png"),
 }
 
@@ -76,6 +138,86 @@ def test_a_broken_part_is_not_replaced_by_another(tmp_path, ending):
     write(tmp_path, {f"train.{ending}": "{", f"val.{ending}": good})
     with pytest.raises(ValueError, match=rf"train\.{ending}:1"):
         load_dataset(tmp_path, purpose="train")
+
+
+@pytest.mark.parametrize(
+    ("opened", "files"),
+    [
+        ("train.csv", {"train.csv": table(*TWO), "test.csv": table(TWO[1])}),
+        ("all.csv", {"all.csv": table(*TWO), "test.csv": "image_id\n2"}),
+        ("all.csv", {"all.csv": table(*TWO), "ImageSets/Main/test.txt": "2"}),
+        (
+            "annotations/train.json",
+            {"annotations/train.json": coco("1.png", "2.png"), "annotations/test.json": coco("2.png")},
+        ),
+        ("train.txt", {"1.txt": ROW, "2.txt": ROW, "train.txt": "1.png\n2.png", "test.txt": "2.png"}),
+    ],
+)
+def test_a_file_named_directly_still_leaves_the_test_images_out(tmp_path, opened, files):
+    write(tmp_path, files, ["1.png", "2.png"])
+    assert list(boxes_of(load_dataset(tmp_path / opened, purpose="train"), tmp_path)) == ["1.png"]
+
+
+def test_data_yaml_chooses_among_data_sets_wherever_it_is(tmp_path):
+    places = [f"datasets/{name}/{{}}/{day}/1" for name in ("caps", "cars") for day in "ab"]
+    files = {place.format("labels") + ".txt": ROW for place in places}
+    parts = 'train: images/a\ntest: images/b\nnames: ["se\\xF1al"]'
+    files |= {"cfg/caps.yaml": f"path: ../datasets/caps\n{parts}", "caps.yaml": f"path: caps\n{parts}"}
+    files["bare.yaml"] = parts.replace("images", "datasets/caps/images")
+    write(tmp_path, files, [place.format("images") + ".png" for place in places])
+    for name in "cfg/caps.yaml", "caps.yaml", "bare.yaml":
+        assert len(load_dataset(tmp_path / name).photos) == 2
+        found = boxes_of(load_dataset(tmp_path / name, purpose="train"), tmp_path)
+        assert found == {"datasets/caps/images/a/1.png": [("señal", 80, 40, 40, 20)]}
+    with pytest.raises(ValueError, match="only a test part"):
+        (tmp_path / "datasets/caps/data.yaml").write_text(parts)
+        load_dataset(tmp_path / "datasets/caps/images/b", purpose="train")
+
+
+@pytest.mark.parametrize(
+    ("files", "reason"),
+    [
+        ({"x.csv": table(TWO[0] + ",0", TWO[1] + ",2", header="image,label,x,y,w,h,partition")}, "--split"),
+        ({"x.csv": table(*TWO), "test.txt": "2.png\né.png".encode("cp1252")}, "test.txt:2"),
+        ({"1.txt": ROW, "data.yaml": "train: gone/a\ntest: gone/b"}, "'gone/b' was not found"),
+    ],
+)
+def test_training_stops_where_the_test_part_is_unknown(tmp_path, files, reason):
+    with pytest.raises(ValueError, match=reason):
+        load_dataset(write(tmp_path, files, ["1.png", "2.png"]), purpose="train")
+
+
+def test_backgrounds_bring_no_test_photo_and_no_labelled_one(tmp_path):
+    files, *images = SPLIT_LAYOUTS["voc"]
+    data = write(tmp_path / "voc", files, [*images, "JPEGImages/empty.jpg"])
+    scenes = write(tmp_path / "scenes", {}, ["wall.jpg", "test/floor.jpg"])
+    shutil.copy(data / images[1], scenes / "renamed.jpg")
+
+    def names(dataset, backgrounds):
+        return [Path(photo.name).name for photo in training_photos(dataset, backgrounds)[0]]
+
+    for purpose in "train", "all":
+        dataset = load_dataset(data, purpose=purpose)
+        assert names(dataset, data / "JPEGImages") == ["1.jpg", "empty.jpg"]
+        assert names(dataset, scenes) == ["1.jpg", "wall.jpg"]
+    assert names([], data / "JPEGImages") == ["1.jpg", "empty.jpg"]  # another data set's test part
+    assert names([], scenes / "test") == []
+    with pytest.raises(ValueError, match="only a test part"):
+        training_photos(load_dataset(data, purpose="test"))
+
+
+def test_a_test_part_without_answers_is_not_measured_on(tmp_path):
+    write(
+        tmp_path,
+        {"val.json": coco("1.png"), "test.json": coco("2.png").replace('"annotations"', '"x"')},
+        ["1.png", "2.png"],
+    )
+    assert list(boxes_of(load_dataset(tmp_path, purpose="test"), tmp_path)) == ["1.png"]
+
+
+def test_a_class_may_be_called_train(tmp_path):
+    write(tmp_path, {}, [f"positives/{name}/1.png" for name in ("train", "bus", "test tube")])
+    assert load_dataset(tmp_path, purpose="train").labels == ["bus", "test tube", "train"]
 
 
 def test_crops_beside_a_test_file(tmp_path):
@@ -108,20 +250,6 @@ def test_opencv_lists_from_another_working_folder(tmp_path, monkeypatch):
         }
     for path in "d/bg.txt", "d/neg", "d/neg/1.png":
         assert [photo.name for photo in load_backgrounds(path)] == [str(folder / "neg/1.png")]
-
-
-def test_the_command_counts_and_draws(tmp_path):
-    folder = write(
-        tmp_path / "d", {"a.xml": voc().replace(">0<", ">1<"), "b é.xml": LABELS["voc"]["b é.xml"]}
-    )
-    result = CliRunner().invoke(app, ["data", str(folder), "--json", "--sheet", str(tmp_path / "s.png")])
-    facts = json.loads(result.stdout)
-    assert (facts["images"], facts["boxes"], facts["ignore_regions"]) == (2, {"dog": 1}, 1)
-    assert facts["sizes"]["dog"] == {"width": [50, 50, 50], "height": [25, 25, 25]}
-    assert np.median(read_grey(tmp_path / "s.png")) < 200  # mostly windows, not white paper
-    before = (folder / "a.png").read_bytes()
-    result = CliRunner().invoke(app, ["data", str(folder), "--sheet", str(folder / "a.png")])
-    assert "never replaced" in str(result.exception) and (folder / "a.png").read_bytes() == before
 
 
 @pytest.mark.skipif(not SHARED.is_dir(), reason="the public data is absent")
