@@ -11,7 +11,7 @@ from bitspot.lbp.planes import ColourPlane, ColourTest
 
 import bitspot
 from bitspot.evaluation import curves
-from bitspot.psychophysics import efficiency, experiments
+from bitspot.psychophysics import efficiency, run
 from bitspot.report import pictures
 from tests.planted import SIDE, clutter, planted_detector, planted_photos
 from tests.random_models import random_colour_frame, random_model
@@ -21,7 +21,7 @@ from tests.random_models import random_colour_frame, random_model
 def quick(monkeypatch):
     monkeypatch.setattr(curves, "RESAMPLES", 3)
     monkeypatch.setattr(efficiency, "_PAIRS", 60)
-    monkeypatch.setattr(experiments, "VIDEO_FRAMES", 2)
+    monkeypatch.setattr(run, "MIN_TRIALS", 6)
     monkeypatch.setattr(pictures, "_NOISE_SIDE", 200)
     monkeypatch.setattr(pictures, "plot_url", lambda *arguments: "")
 
@@ -56,7 +56,7 @@ def test_a_colour_model_is_measured_in_colour():
             bitspot.roc(red_finder(), some)["detectors"]["model"]["figures"]["f1@default"]["value"]
             == expected
         )
-    limits = bitspot.limits([red_finder(), planted_detector("red")], photos, trials=60)["detectors"]
+    limits = bitspot.limits([red_finder(), planted_detector("red")], photos, trials=6)["detectors"]
     assert [entry["clean_recall"]["value"] for entry in limits.values()] == [1, 0]
 
 
@@ -91,4 +91,4 @@ def test_a_model_of_any_shape_gets_the_counts_that_scanning_gives(tmp_path, seed
     errors = [own["figures"]["count_error@default"]["value"] for own in entry["by_label"].values()]
     assert errors == pytest.approx(np.abs(counts - 1).mean(axis=0))
     if seed == 2:
-        assert "efficiency" in bitspot.limits(detector, photos, trials=60, out=tmp_path)["detectors"]["model"]
+        assert "efficiency" in bitspot.limits(detector, photos, trials=6, out=tmp_path)["detectors"]["model"]
