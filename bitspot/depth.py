@@ -69,7 +69,9 @@ class Depth:
 
 def _measure(array: np.ndarray) -> _Spread:
     with np.errstate(over="ignore"):
-        values = np.ascontiguousarray(array, np.uint16 if array.dtype == np.uint16 else np.float32)
+        values: np.ndarray = np.ascontiguousarray(
+            array, np.uint16 if array.dtype == np.uint16 else np.float32
+        )
     known = values
     if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
         if not finite.any():
@@ -107,5 +109,5 @@ def _usual_curve(spread: _Spread, floats: bool) -> _Curve | None:
 
 def _stretch(spread: _Spread) -> _Curve:
     widths, most = np.diff(spread.edges), _WIDE_BANDS * spread.typical_band
-    widths[widths > most] = most / max(1, np.count_nonzero(widths > most))
+    widths[widths > most] = most / (np.count_nonzero(widths > most) or 1)
     return _Curve(spread.edges, np.r_[0, np.cumsum(widths) * 255 / (widths.sum() or 1)])

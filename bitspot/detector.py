@@ -19,25 +19,7 @@ from bitspot.lbp.planes import NAMED_PLANES, AnyPlane, ColourPlane
 from bitspot.lbp.pyramid import ONE
 from bitspot.lbp.threads import thread_count
 from bitspot.scanning import SAMPLE_PATH, views
-
-
-@dataclass(frozen=True, eq=False)
-class Detections:
-    """Objects found in one image, best first. A box may overhang the frame a little."""
-
-    boxes: np.ndarray  # (n, 4) x, y, width, height in whole pixels
-    scores: np.ndarray  # (n,)
-    labels: list[str]
-    centres: np.ndarray  # (n, 2) x, y to 1/16 px
-    angles: np.ndarray  # (n,) degrees by which a box is turned clockwise about its centre; 0 without `tilt`
-    confidences: np.ndarray = None  # type: ignore[assignment]  # (n,) from 0 to 1; all 1 if not given
-
-    def __post_init__(self) -> None:
-        if self.confidences is None:
-            object.__setattr__(self, "confidences", np.ones(len(self.scores)))
-
-    def __len__(self) -> int:
-        return len(self.scores)
+from bitspot.scanning.detections import Detections
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,14 +7,14 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 
-def _beside(path: Path) -> Path:
+def draft_path(path: Path) -> Path:
     return path.with_name(f".bitspot-{secrets.token_hex(6)}.part")
 
 
 @contextmanager
 def _draft(path: Path, content: bytes) -> Iterator[Path]:
     """Yield a complete copy beside `path`, and remove it unless it was moved. Errors name `path`."""
-    draft = _beside(path)
+    draft = draft_path(path)
     try:
         with draft.open("xb") as file:
             file.write(content)
@@ -44,7 +44,7 @@ def write_together(files: Mapping[Path, bytes]) -> None:
             folder.mkdir()
             undo.callback(folder.rmdir)
         ready = {path: drafts.enter_context(_draft(path, content)) for path, content in files.items()}
-        replaced = {path: _beside(path) for path in files if path.is_file()}
+        replaced = {path: draft_path(path) for path in files if path.is_file()}
         for path, draft in ready.items():
             if path in replaced:
                 path.replace(replaced[path])

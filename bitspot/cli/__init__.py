@@ -1,6 +1,7 @@
 """The command line. Commands import their work lazily, so that `--help` loads neither OpenCV nor numba."""
 
 import io
+import signal
 import sys
 
 import typer
@@ -39,14 +40,24 @@ def _group() -> None:
     pass
 
 
+def _stop(number: int, _: object) -> None:
+    sys.exit(128 + number)
+
+
 def _run(program: typer.Typer) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # Windows would write a file or a pipe in its code page. A terminal may lack some characters.
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+    # Unwind as on Ctrl-C, so that videos are closed and half-written files removed.
+    before = signal.signal(signal.SIGTERM, _stop)
     try:
         program()
     except (ValueError, OSError) as error:
         complain(error)
         sys.exit(1)
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def main() -> None:

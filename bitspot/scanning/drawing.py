@@ -1,51 +1,59 @@
-"""Boxes and heat maps on a copy of the picture."""
+"""Boxes, lines and heat maps on a copy of the picture."""
 
 from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
-from bitspot.detector import Detections
+from bitspot.images import to_colour
+from bitspot.scanning.detections import Detections
+from bitspot.scanning.lines import Line
 
-_COLOURS = ((80, 230, 60), (255, 190, 0), (0, 170, 255), (230, 90, 255), (60, 240, 255), (90, 90, 255))  # BGR
+_COLOURS = (  # BGR
+    *((80, 230, 60), (255, 190, 0), (0, 170, 255), (230, 90, 255), (60, 240, 255), (90, 90, 255)),
+    *((255, 255, 160), (255, 130, 140), (190, 190, 255), (0, 180, 160), (150, 170, 0), (225, 225, 225)),
+)
+_WHITE = (255, 255, 255)
 
 
-def draw_boxes(colour: np.ndarray, found: Detections, labels: Sequence[str]) -> np.ndarray:
-    """Give each label a colour and a key in the corner, and each box its score."""
-    picture = colour.copy()
+def draw_boxes(
+    pixels: np.ndarray, found: Detections, labels: Sequence[str], lines: Sequence[Line] = ()
+) -> np.ndarray:
+    """Give each label a colour and a key in the corner, and each box its track or else its confidence."""
+    picture = to_colour(pixels).copy()
     scale = max(1.0, max(picture.shape) / 900)
 
-    def write(text: str, x: float, y: float, label: str) -> None:
-        for ink, thickness in (((0, 0, 0), 3), (_colour(labels, label), 1)):
-            place = (round(max(x, 0)), round(max(y, 11 * scale)))
-            cv2.putText(
-                picture,
-                text,
-                place,
-                cv2.FONT_HERSHEY_SIMPLEX,
-                0.4 * scale,
-                ink,
-                round(thickness * scale),
-                cv2.LINE_AA,
-            )
+    def write(text: str, x: float, y: float, colour: tuple[int, int, int]) -> None:
+        font = cv2.FONT_HERSHEY_SIMPLEX, 0.4 * scale
+        (width, height), _ = cv2.getTextSize(text, *font, round(scale))
+        place = round(max(min(x, picture.shape[1] - width), 0)), round(max(y, height + 2))
+        for ink, thickness in (((0, 0, 0), 3), (colour, 1)):
+            cv2.putText(picture, text, place, *font, ink, round(thickness * scale), cv2.LINE_AA)
 
-    # The best box is drawn last, on top.
-    for box, score, label, angle in list(
-        zip(found.boxes, found.scores, found.labels, found.angles, strict=True)
-    )[::-1]:
-        corners = cv2.boxPoints(
-            ((box[:2] + (box[2:] - 1) / 2).tolist(), (box[2:] - 1).tolist(), float(angle))
+    def outline(points: np.ndarray, colour: tuple[int, int, int]) -> None:
+        cv2.polylines(
+            picture, [np.rint(points).astype(np.int32)], True, colour, round(1.4 * scale), cv2.LINE_AA
         )
-        outline = [np.rint(corners).astype(np.int32)]
-        cv2.polylines(picture, outline, True, _colour(labels, label), round(1.4 * scale), cv2.LINE_AA)
-        write(
-            str(score) if score < 10_000 else f"{score // 1000}k",
-            corners[:, 0].min(),
-            corners[:, 1].min() - 4 * scale,
-            label,
-        )
+
+    for line in lines:
+        ends = np.clip(line.ends, -(2**20), 2**20)
+        outline(ends, _WHITE)
+        x, y = ends.clip(0, picture.shape[1::-1])[ends[:, 1].argmin()]
+        counts = "  ".join(f"{direction} {count.total()}" for direction, count in line.counts.items())
+        write(counts, x + 4 * scale, y - 4 * scale, _WHITE)
+    corners = found.corners
+    corners = (
+        corners - 0.5 + 0.5 * np.sign(corners.mean(axis=1, keepdims=True) - corners)
+    )  # the box's own pixels
+    for index in reversed(range(len(found))):  # the best box goes on top
+        colour = _colour(labels, found.labels[index])
+        outline(corners[index], colour)
+        if found.parents is None or found.parents[index] < 0:  # a part's caption would hide its parent
+            text = f"{found.confidences[index]:.0%}" if found.tracks is None else f"#{found.tracks[index]}"
+            x, y = corners[index].min(axis=0)
+            write(text, x, y - 4 * scale, colour)
     for row, label in enumerate(sorted(set(found.labels), key=labels.index), 1):
-        write(label.encode("ascii", "replace").decode(), 4 * scale, 14 * scale * row, label)
+        write(label.encode("ascii", "replace").decode(), 4 * scale, 14 * scale * row, _colour(labels, label))
     return picture
 
 

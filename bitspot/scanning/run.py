@@ -1,123 +1,175 @@
 """Scan many sources in order. A source that fails gives a result that says so, and the rest go on."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from itertools import groupby, islice
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from bitspot.detector import Detections, Detector
-from bitspot.images import read_colour, read_grey, to_grey, write_image
+from bitspot.images import Frame, read_pixels, to_grey, write_image
 from bitspot.jobs import map_jobs
+from bitspot.lbp.threads import thread_count
+from bitspot.scanning.detections import Detections
 from bitspot.scanning.drawing import draw_boxes, draw_heat
-from bitspot.scanning.inputs import Source
+from bitspot.scanning.inputs import Source, about
+from bitspot.scanning.lines import Crossing, Line
+from bitspot.scanning.outputs import Task, label_folders
+from bitspot.scanning.search import Search
 from bitspot.scanning.steady import Steadier
-from bitspot.scanning.video import VideoReader, VideoWriter
-from bitspot.scanning.views import check_region
+from bitspot.scanning.tracking import Tracker
 
 
 class Scanned(NamedTuple):
     source: Source
-    frame: int | None  # None for a still image
     found: Detections
+    file: str | Path | None  # where this very picture is, if anywhere
+    frame: int | None = None  # None for a still image
+    time: float | None = None
+    crossings: Sequence[tuple[int, Crossing]] = ()  # each with its line's number, from 1
 
 
 class Failed(NamedTuple):
     message: str
 
 
+class _Seen(NamedTuple):
+    frame: Frame
+    found: Detections
+    heat: np.ndarray | None
+
+
 @dataclass(frozen=True)
 class ScanJob:
-    detector: Detector
-    settings: dict[str, Any]  # for `Detector.detect`
+    search: Search
     steady: bool = True
     frames: int | None = None  # the most to take from a video
-
-    def check(self) -> None:
-        """Refuse bad settings once, rather than for every image."""
-        if self.settings.get("region") is not None:
-            check_region(self.settings["region"])
-        others = {name: value for name, value in self.settings.items() if name != "region"}
-        self.detector.detect(np.empty((0, 0), np.uint8), **others)
+    every: int = 1  # take every so many of its frames
+    lines: Sequence[Sequence[float]] = ()
+    crops: Path | None = None
 
     def run(
-        self, sources: Sequence[Source], threads: int | None = None, scheduler: str | None = None
+        self, tasks: Sequence[Task], threads: int | None = None, scheduler: str | None = None
     ) -> Generator[Scanned | Failed, None, None]:
         if scheduler is not None:
-            if any(source.is_camera for source in sources):
+            if any(task.source.is_live for task in tasks):
                 raise ValueError("a camera cannot be scanned on a cluster")
-            batch = 1 if any(source.is_video for source in sources) else 16
-            for results in map_jobs(self._all_of, sources, threads, scheduler, batch):
+            batch = 1 if any(task.source.has_frames for task in tasks) else 16
+            for results in map_jobs(self._all_of, tasks, threads, scheduler, batch):
                 yield from results
             return
-        for is_video, run in groupby(sources, lambda source: source.is_video):
+        for has_frames, run in groupby(tasks, lambda task: task.source.has_frames):
             alike = list(run)
-            if is_video or len(alike) == 1:  # the threads share one source
-                for source in alike:
-                    yield from self._scan(source, threads)
+            if has_frames or len(alike) == 1:  # the threads share one source
+                for task in alike:
+                    yield from self._scan(task, thread_count(threads))
             else:
                 for results in map_jobs(self._all_of, alike, threads):
                     yield from results
 
-    def _all_of(self, source: Source) -> list[Scanned | Failed]:
-        return list(self._scan(source, 1))
+    def _all_of(self, task: Task) -> list[Scanned | Failed]:
+        return list(self._scan(task, 1))
 
-    def _scan(self, source: Source, threads: int | None) -> Iterator[Scanned | Failed]:
+    def _scan(self, task: Task, threads: int) -> Iterator[Scanned | Failed]:
+        source = task.source
         if source.problem:
             yield Failed(source.problem)
             return
         try:
-            yield from (self._scan_video if source.is_video else self._scan_image)(source, threads)
+            yield from (self._scan_frames if source.has_frames else self._scan_image)(task, threads)
         except OSError as error:
-            detail = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-            yield _failure(source, detail)
+            yield Failed(
+                about(source, f"{error.filename}: {error.strerror}" if error.filename else str(error))
+            )
         except ValueError as error:
-            yield _failure(source, str(error))
+            yield Failed(about(source, str(error)))
 
-    def _scan_image(self, source: Source, threads: int | None) -> Iterator[Scanned]:
-        grey = read_grey(str(source.place))
-        found = self.detector.detect(grey, threads=threads, **self.settings)
-        yield Scanned(source, None, found)
-        for path in filter(None, (source.drawing, source.heatmap)):
-            path.parent.mkdir(parents=True, exist_ok=True)
-        if source.drawing:
-            write_image(
-                source.drawing, draw_boxes(read_colour(str(source.place)), found, self.detector.labels)
-            )
-        if source.heatmap:
-            write_image(source.heatmap, self._heat(grey))
+    def _scan_image(self, task: Task, threads: int) -> Iterator[Scanned]:
+        place, colour = task.source.place, self.search.uses_colour
+        pixels = read_pixels(place, colour)
+        found = self.search.detect(pixels, threads)
+        yield Scanned(task.source, found, place)
+        if task.heatmap:
+            _save(task.heatmap, self._heat(pixels))
+        if not colour and (task.drawing or (task.crops and len(found))):
+            pixels = read_pixels(place, colour=True)
+        if task.drawing:
+            _save(task.drawing, draw_boxes(pixels, found, self.search.labels))
+        if task.crops:
+            self._save_crops(pixels, found, [f"{task.crops}-{index}" for index in range(len(found))])
 
-    def _heat(self, grey: np.ndarray) -> np.ndarray:
-        sizes = self.settings.get("min_size"), self.settings.get("max_size")
-        return draw_heat(grey, self.detector.heatmap(grey, *sizes))
+    def _heat(self, pixels: np.ndarray) -> np.ndarray:
+        return draw_heat(to_grey(pixels), self.search.heatmap(pixels))
 
-    def _scan_video(self, source: Source, threads: int | None) -> Iterator[Scanned]:
-        # Reading ahead would delay a camera's results, so there the threads share each frame.
-        across, within = (1, threads) if source.is_camera else (threads, 1)
+    def _save_crops(self, pixels: np.ndarray, found: Detections, names: Sequence[str]) -> None:
+        assert self.crops is not None
+        folders = label_folders(self.search.labels)
+        for crop, label, name in zip(found.crops(pixels), found.labels, names, strict=True):
+            _save(self.crops / folders[label] / f"{name}.png", crop)
 
-        def work(frame: np.ndarray) -> tuple[np.ndarray, Detections, np.ndarray | None]:
-            grey = to_grey(frame)
-            found = self.detector.detect(grey, threads=within, **self.settings)
-            return frame, found, self._heat(grey) if source.heatmap else None
-
+    def _scan_frames(self, task: Task, threads: int) -> Iterator[Scanned]:
+        source, breaks = task.source, list[ValueError]()
+        tracker, steadier, lines = Tracker(), Steadier(hold=0), [Line(*ends) for ends in self.lines]
         with ExitStack() as stack:
-            video, steadier = stack.enter_context(closing(VideoReader(source.place))), Steadier()
-            drawing, heatmap = (
-                stack.enter_context(closing(VideoWriter(path, video.rate))) if path else None
-                for path in (source.drawing, source.heatmap)
+            draw, draw_scores = (_writer(stack, path, source) for path in (task.drawing, task.heatmap))
+            frames = stack.enter_context(closing(_until_broken(source.frames(threads), breaks)))
+            chosen = islice(islice(frames, 0, None, self.every), self.frames)
+            for frame, seen, heat in stack.enter_context(closing(self._look_at(chosen, task, threads))):
+                seen = tracker.update(seen, frame.number // self.every)
+                crossings = [
+                    (number, one) for number, line in enumerate(lines, 1) for one in line.update(seen)
+                ]
+                found = steadier.update(seen) if self.steady and source.has_times else seen
+                if draw:
+                    draw(draw_boxes(frame.pixels, found, self.search.labels, lines), frame)
+                if draw_scores and heat is not None:
+                    draw_scores(heat, frame)
+                if task.crops and seen.tracks is not None:
+                    names = [f"{task.crops}-{track}-{frame.number:06}" for track in seen.tracks]
+                    self._save_crops(frame.pixels, seen, names)
+                file = task.frames and task.frames / f"{task.frames.stem}.frame-{frame.number:06}.jpg"
+                if file:
+                    _save(file, frame.pixels)
+                yield Scanned(source, found, file, frame.number, frame.time, crossings)
+        if breaks:
+            raise breaks[0]
+
+    def _look_at(self, frames: Iterator[Frame], task: Task, threads: int) -> Generator[_Seen, None, None]:
+        # Reading ahead would delay a camera's results, so there the threads share each frame.
+        across, within = (1, threads) if task.source.is_live else (threads, 1)
+
+        def work(frame: Frame) -> _Seen:
+            pixels = self.search.pixels(frame.pixels)
+            return _Seen(
+                frame, self.search.detect(pixels, within), self._heat(pixels) if task.heatmap else None
             )
-            for number, (frame, found, heat) in enumerate(map_jobs(work, islice(video, self.frames), across)):
-                shown = steadier.update(found) if self.steady else found
-                if drawing:
-                    drawing.write(draw_boxes(frame, shown, self.detector.labels))
-                if heatmap and heat is not None:
-                    heatmap.write(heat)
-                yield Scanned(source, number, shown)
-        if video.problem:
-            raise ValueError(video.problem)
+
+        return map_jobs(work, frames, across)
 
 
-def _failure(source: Source, detail: str) -> Failed:
-    return Failed(f"{source.name}: {detail.removeprefix(f'{source.place}: ')}")
+def _until_broken(frames: Iterator[Frame], breaks: list[ValueError]) -> Generator[Frame, None, None]:
+    """A damaged video's error waits, so that its drawing is finished like any other."""
+    try:
+        yield from frames
+    except ValueError as error:
+        breaks.append(error)
+
+
+def _save(path: Path, pixels: np.ndarray) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_image(path, pixels)
+
+
+def _writer(
+    stack: ExitStack, path: Path | None, source: Source
+) -> Callable[[np.ndarray, Frame], None] | None:
+    if path is None:
+        return None
+    if not source.has_times:
+        return lambda picture, page: _save(path / f"{page.number:04}.png", picture)
+    from bitspot.scanning.recording import Recording
+
+    recording = stack.enter_context(Recording(path, source.is_live))
+    return lambda picture, frame: recording.write(picture, frame.time or 0)

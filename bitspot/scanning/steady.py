@@ -1,80 +1,85 @@
 """Keep boxes still on video while their objects are still."""
 
-from dataclasses import dataclass
-from itertools import compress
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bitspot.detector import Detections
+from bitspot.scanning.detections import Detections, joined
+from bitspot.scanning.tracking import Tracker
 
 # Changes of centre x, centre y, width and height, as shares of the box.
-_JITTER = np.array([0.06, 0.06, 0.12, 0.12])  # the running mean may drift this far before the box follows
-_MOVE = np.array([0.15, 0.15, 0.3, 0.3])  # a detection this far away is followed at once
+_JITTER = (0.06, 0.06, 0.12, 0.12)  # the running mean may drift this far before the box follows
+_MOVE = (0.15, 0.15, 0.3, 0.3)  # a detection this far away is followed at once
 _MEMORY = 4  # frames in the running mean
 _ESTABLISHED = 3  # sightings before a box is held through missed frames
 
 
 @dataclass
-class _Track:
-    label: str
-    shown: np.ndarray  # centre x, centre y, width, height
-    mean: np.ndarray
-    score: int = 0
-    angle: float = 0
+class _Box:
+    shown: list[float]  # centre x, centre y, width, height
+    mean: list[float]
     seen: int = 0
     missed: int = 0
 
-    def follow(self, place: np.ndarray, score: int, angle: float) -> None:
-        self.score, self.angle, self.seen, self.missed = score, angle, self.seen + 1, 0
-        size = np.tile(self.shown[2:], 2)
-        if (abs(place - self.shown) > _MOVE * size).any():
+    def follow(self, place: list[float]) -> list[float]:
+        self.seen, self.missed = self.seen + 1, 0
+        if self._is_far(place, _MOVE, 0):
             self.shown = self.mean = place
-            return
-        self.mean = self.mean + (place - self.mean) / min(self.seen, _MEMORY)
-        if (abs(self.mean - self.shown) > np.maximum(_JITTER * size, 1)).any():
-            self.shown = self.mean
+        else:
+            share = 1 / min(self.seen, _MEMORY)
+            self.mean = [old + (new - old) * share for old, new in zip(self.mean, place, strict=True)]
+            if self._is_far(self.mean, _JITTER, 1):
+                self.shown = self.mean
+        return self.shown
+
+    def _is_far(self, place: list[float], shares: tuple[float, ...], pixels: float) -> bool:
+        changes = zip(place, self.shown, shares, self.shown[2:] * 2, strict=True)
+        return any(abs(new - old) > max(share * side, pixels) for new, old, share, side in changes)
 
 
 class Steadier:
-    """Takes one video's detections frame by frame, hides jitter, and holds a box for `hold` missed frames."""
+    """Takes one video's detections frame by frame, hides jitter, and holds a box for `hold` missed frames.
+
+    It tracks the boxes itself, unless they have their tracks.
+    """
 
     def __init__(self, hold: int = 2) -> None:
-        self._hold = hold
-        self._tracks: list[_Track] = []
+        self._hold, self._tracker = hold, Tracker()
+        self._boxes: dict[int, _Box] = {}
+        self._last: Detections | None = None
 
     def update(self, found: Detections) -> Detections:
-        places = np.column_stack([found.centres, found.boxes[:, 2:]])
-        old = self._tracks
-        shown = np.array([track.shown for track in old]).reshape(-1, 4)
-        labels = np.array([track.label for track in old], str)
-        free, covered = np.ones(len(old), bool), np.zeros(len(old), bool)
-        tracks = []
-        for place, label, score, angle in zip(places, found.labels, found.scores, found.angles, strict=True):
-            distances = (abs(shown[:, :2] - place[:2]) / np.maximum(shown[:, 2:], place[2:])).max(axis=1)
-            covered |= distances < 0.5
-            near = np.flatnonzero(free & (distances < 0.5) & (labels == label))
-            if len(near):
-                nearest = near[distances[near].argmin()]
-                free[nearest], track = False, old[nearest]
-            else:
-                track = _Track(label, place, place)
-            track.follow(place, score, angle)
-            tracks.append(track)
-        for track in compress(old, ~covered):
-            track.missed += 1
-            if track.seen >= _ESTABLISHED and track.missed <= self._hold:
-                tracks.append(track)
-        self._tracks = sorted(tracks, key=lambda track: -track.score)
-        return self._detections()
+        if found.tracks is None:
+            found = self._tracker.update(found)
+        for box in self._boxes.values():
+            box.missed += 1
+        places = np.column_stack([found.centres, found.sides]).tolist()
+        shown = [
+            self._boxes.setdefault(track, _Box(place, place)).follow(place)
+            for track, place in zip(_tracks_of(found), places, strict=True)
+        ]
+        steady = found.placed(*np.hsplit(np.array(shown).reshape(-1, 4), 2))
+        self._last = self._with_held(steady, self._last) if self._hold and self._last else steady
+        remembered = max(self._hold, _MEMORY)
+        self._boxes = {track: box for track, box in self._boxes.items() if box.missed <= remembered}
+        return self._last
 
-    def _detections(self) -> Detections:
-        tracks = self._tracks
-        centres, sizes = np.hsplit(np.array([track.shown for track in tracks]).reshape(-1, 4), 2)
-        sizes = np.rint(sizes)
-        return Detections(
-            np.column_stack([np.floor(centres - sizes / 2 + 0.5), sizes]).astype(np.int64),
-            np.array([track.score for track in tracks], np.int64),
-            [track.label for track in tracks],
-            centres,
-            np.array([track.angle for track in tracks], float),
-        )
+    def _with_held(self, found: Detections, last: Detections) -> Detections:
+        held = []
+        for index, track in enumerate(_tracks_of(last)):
+            box = self._boxes[track]
+            if box.seen >= _ESTABLISHED and 0 < box.missed <= self._hold:
+                gaps = abs(found.centres - last.centres[index]) / np.maximum(found.sides, last.sides[index])
+                if not (gaps.max(axis=1) < 0.5).any():
+                    held.append(index)
+        if not held:
+            return found
+        parents = None if found.parents is None else np.append(found.parents, [-1] * len(held))
+        tracks = np.array(_tracks_of(found) + _tracks_of(last[held]))
+        both = replace(joined([found, last[held]]), tracks=tracks, parents=parents)
+        return both[np.argsort(-both.scores, kind="stable")]
+
+
+def _tracks_of(found: Detections) -> list[int]:
+    assert found.tracks is not None
+    return found.tracks.tolist()

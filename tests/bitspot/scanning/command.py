@@ -7,6 +7,7 @@ from contextlib import redirect_stderr, redirect_stdout
 from typing import NamedTuple
 from unittest import mock
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -54,11 +55,22 @@ def noisy_frames(places, noise=5):
         yield cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
 
 
-def save_video(path, frames):
-    video = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), 12, (112, 96))
-    for frame in frames:
-        video.write(frame)
-    video.release()
+def save_video(path, frames, codec="mjpeg", stamps=None, prepare=None, **muxing):
+    """Twelve frames a second, or at the `stamps`, in milliseconds. `prepare` may change the stream."""
+    frames = list(frames)
+    with av.open(f"file:{path}", "w", container_options=muxing) as video:
+        options = {"g": "5"} | {"mjpeg": {"qmax": "2"}, "libx264": {"preset": "superfast"}}.get(codec, {})
+        stream = video.add_stream(codec, 1000 if stamps else 12, options=options)
+        coder, deep = stream.codec_context, frames[0].dtype == np.uint16
+        coder.height, coder.width = frames[0].shape[:2]
+        coder.pix_fmt = "gray16le" if deep else "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        if prepare:
+            prepare(stream)
+        for number, pixels in enumerate(frames):
+            frame = av.VideoFrame.from_ndarray(pixels, "gray16le" if deep else "bgr24")
+            frame.pts = stamps[number] if stamps else number
+            video.mux(stream.encode(frame))
+        video.mux(stream.encode())
 
 
 def is_at(row, x, y):

@@ -5,7 +5,9 @@ import pytest
 
 from bitspot import jobs
 from bitspot.scanning.inputs import find_sources
+from bitspot.scanning.outputs import Task
 from bitspot.scanning.run import ScanJob
+from bitspot.scanning.search import Search
 from tests.bitspot.scanning.command import noisy_frames, picture, save, save_video, scan
 from tests.planted import planted_detector
 
@@ -44,7 +46,8 @@ def test_an_error_on_a_worker_is_raised_in_its_turn(cluster):
 def test_results_are_the_same_when_a_worker_is_killed(here, cluster, victim):
     for seed in range(300):
         save(here / f"{seed}.png", picture(20 + seed % 50, seed=seed))
-    job, sources = ScanJob(planted_detector(), {"threshold": 10_000}), find_sources(["."])
+    job = ScanJob(Search(planted_detector(), threshold=10_000))
+    sources = list(map(Task, find_sources(["."])))
     cluster.wait_for_workers(2, timeout=60)
     results = job.run(sources, scheduler=cluster.scheduler_address)
     remote = [next(results)]

@@ -12,8 +12,11 @@ import numpy as np
 import pytest
 
 import bitspot
-from tests.bitspot.scanning.command import is_at, picture, run, save, scan
+from bitspot.cli import main
+from bitspot.images import to_grey
+from tests.bitspot.scanning.command import is_at, picture, run, save, save_video, scan
 from tests.planted import planted_detector, planted_photos, save_coco
+from tests.random_models import random_colour_frame, random_model
 
 
 def test_table_json_and_csv_agree_and_text_stays_text(here):
@@ -21,13 +24,14 @@ def test_table_json_and_csv_agree_and_text_stays_text(here):
     save(here / name, picture())
     planted_detector("-a,\x1b[2J").save("mark.bitspot")
     [row] = scan(name, "--json").rows
-    assert list(row) == ["image", "label", "x", "y", "width", "height", "score"]
+    assert list(row) == ["image", "label", "x", "y", "width", "height", "score", "confidence"]
     assert is_at(row, 40, 30) and row["image"] == name
     [cells] = csv.DictReader(io.StringIO(scan(name, "--csv").out))
     assert cells == {key: f"'{value}" if isinstance(value, str) else str(value) for key, value in row.items()}
-    assert scan(name).out.splitlines()[1].split(maxsplit=6) == [
+    assert scan(name).out.splitlines()[1].split(maxsplit=7) == [
         r"-a,\x1b[2J",
-        *map(str, list(row.values())[2:]),
+        *map(str, list(row.values())[2:-1]),
+        f"{row['confidence']:.3f}",
         name,
     ]
 
@@ -40,6 +44,8 @@ def test_folders_and_patterns_give_each_image_once_in_order(here):
     for inputs in (["in"], ["in/*"], ["in/**/*.*"], [*names, "in"], ["in", "--threads", 1]):
         outcome = scan(*inputs, "--json")
         assert (outcome.status, [Path(row["image"]) for row in outcome.rows]) == (0, list(map(Path, names)))
+    (here / "in/code.ts").write_text("const video = false;")
+    assert "Skipped 2 files of other kinds: .ts (1), .txt (1)" in scan("in", "in/*").err
 
 
 def test_bad_inputs_are_each_reported_and_the_rest_are_scanned(here):
@@ -72,6 +78,14 @@ def test_bad_inputs_are_each_reported_and_the_rest_are_scanned(here):
         (["--scheduler", "nonsense://"], "Dask"),
         (["--draw", "a.png"], "is a file"),
         (["--coco", "mark.bitspot"], "mark.bitspot"),
+        (["--coco", "a.json", "--count"], "not counts"),
+        (["--line", "1,2,3"], "a line is"),
+        (["--line", "5,5,5,5"], "two different points"),
+        (["--line", "0,0,9,9"], "needs a video"),
+        (["--inside", "mark"], "no other label"),
+        (["--inside", "nose"], "no model has the label"),
+        (["--threshold", 5], "one for each"),
+        (["--save-labels", "a.png"], "exists"),
     ],
 )
 def test_a_bad_option_gets_one_message(here, options, message):
@@ -134,6 +148,26 @@ def test_coco_ids_tell_namesakes_apart_by_their_folders(here):
     assert [(row["image_id"], row["category_id"]) for row in found] == [(7, 3), (8, 3), (9, 3)]
 
 
+def test_finding_nothing_states_the_sizes(here):
+    save(here / "a.png", np.zeros((50, 50), np.uint8))
+    assert "Found 0 objects in 1 image, at widths from 16 px to the whole frame" in scan("a.png").err
+    assert "from 20 px to 40 px" in scan("a.png", "--min-size", 20, "--max-size", 40).err
+
+
+def test_redirected_output_is_utf_8_under_a_windows_code_page(here, monkeypatch):
+    save(here / "é猫.png", picture())
+    streams = {name: io.TextIOWrapper(io.BytesIO(), "cp1252") for name in ("stdout", "stderr")}
+    for name, stream in streams.items():
+        monkeypatch.setattr(sys, name, stream)
+    monkeypatch.setattr(
+        sys, "argv", ["bitspot", "scan", "é猫.png", "ü.png", "--model", "mark.bitspot", "--csv"]
+    )
+    with pytest.raises(SystemExit):
+        main()
+    out, err = (stream.detach().getvalue().decode() for stream in streams.values())
+    assert "\né猫.png,mark," in out and "ü.png" in err
+
+
 def test_info_describes_a_model(here):
     assert json.loads(run("info", "mark.bitspot", "--json").out)["table_bytes"] == 2 * 2 * 12 * 12
     assert "12×12 cells" in run("info", "mark.bitspot").out
@@ -152,7 +186,8 @@ def test_a_first_scan_from_a_read_only_install_with_no_home_is_lean_and_says_tha
     script = (
         "import atexit, sys; from bitspot.cli import main; "
         "assert not {'cv2', 'numba'} & set(sys.modules); "
-        "atexit.register(lambda: print({'deap', 'pyopencl', 'matplotlib', 'dask'} & set(sys.modules))); "
+        "heavy = {'deap', 'pyopencl', 'matplotlib', 'dask', 'av'}; "
+        "atexit.register(lambda: print(heavy & set(sys.modules))); "
         "main()"
     )
     command = [sys.executable, "-c", script, "scan", "--sample"]
@@ -161,3 +196,20 @@ def test_a_first_scan_from_a_read_only_install_with_no_home_is_lean_and_says_tha
     )
     assert str(tmp_path) in done.stdout and "left-eye" in done.stdout and done.stdout.endswith("set()\n")
     assert done.stderr.count("Compiling") == 1
+
+
+def test_a_colour_model_gets_colour_from_photos_and_video(here):
+    rng = np.random.default_rng(3)
+    detector, frame = (
+        bitspot.Detector(random_model(rng, colour=True)),
+        cv2.resize(random_colour_frame(rng), (112, 96)),
+    )
+    detector.save("mark.bitspot")
+    save(here / "a.png", frame)
+    save_video("a.avi", [frame])
+    for name, pixels in (("a.png", frame), ("a.avi", next(bitspot.read_video("a.avi")).pixels)):
+        colour, grey = (
+            detector.detect(one, threshold=0).scores.tolist() for one in (pixels, to_grey(pixels))
+        )
+        rows = run("scan", name, "--model", "mark.bitspot", "--threshold", 0, "--json").rows
+        assert [row["score"] for row in rows] == colour != grey
