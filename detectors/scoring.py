@@ -24,9 +24,15 @@ _MARGINS = MAX_WINDOW + 2 * (MAX_OFFSET + 1)
 _MOST_STRIDE = TILE_COLUMNS + _MARGINS + 16
 # Bytes of one plane of a tile. An odd number of cache lines spreads the planes over the cache's sets.
 _PLANE = (_MOST_STRIDE * (TILE_ROWS + _MARGINS) // 64 + 2 | 1) * 64
-_BATCH = 64  # blocks that go through the stages together
-_ALIVE = 0x8000  # added to a running score, and lost for good when its window stops
+_BATCH = 64  # blocks that go through the early stages together, one bit each
+_EARLY_STAGES = 31  # whose scores fit a byte
 _LANE_NUMBERS = np.arange(LANES, dtype=np.uint16)
+
+
+class _Batch(NamedTuple):
+    starts: np.ndarray  # of each block, in a plane
+    lanes: np.ndarray  # for each block, a bit for each window that has passed every bound so far
+    scores: np.ndarray  # running scores, plus 1
 
 
 class Workspace(NamedTuple):
@@ -36,8 +42,8 @@ class Workspace(NamedTuple):
     codes: np.ndarray
     offsets: np.ndarray  # of each cell's code from its window's first
     columns: np.ndarray  # the column of each place in a tile's first row and just beyond
-    blocks: np.ndarray  # where each of a batch's blocks starts
-    scores: np.ndarray  # their running scores
+    batch: _Batch
+    totals: np.ndarray  # one block's final scores, plus 1
     hits: np.ndarray
     scratch: Scratch
 
@@ -48,8 +54,8 @@ def new_workspace(program: Program) -> Workspace:
         padded((len(program.planes) + 2 * program.colour) * _PLANE),
         padded(len(program.votes), np.int32),
         padded(_MOST_STRIDE + 2 * LANES, np.uint16),
-        padded(_BATCH, np.int64),
-        padded(_BATCH * LANES, np.uint16),
+        _Batch(padded(_BATCH, np.int64), padded(_BATCH, np.int64), padded(_BATCH * LANES)),
+        padded(LANES, np.uint16),
         np.empty(2 * len(program.tables) * TILE_COLUMNS * TILE_ROWS, np.int64),
         new_scratch(),
     )
@@ -134,68 +140,86 @@ def _set_stride(places: np.ndarray, stride: int, offsets: np.ndarray, columns: n
 
 
 @kernel
-def _start_blocks(
-    area: _Area, stride: int, x: int, row: int, columns: np.ndarray, blocks: np.ndarray, scores: np.ndarray
+def _start_batch(
+    area: _Area, stride: int, x: int, row: int, columns: np.ndarray, batch: _Batch
 ) -> tuple[int, int, int]:
-    """List blocks from column x of the row at `row`. Return how many, and the next x and row."""
+    """List blocks from column x of the row at `row`. Return a bit for each, and the next x and row."""
     widths = simd.add(simd.zeros(16, LANES), area.right - area.left)
-    end, count = area.bottom * stride, 0
-    while row < end and count < _BATCH:
-        blocks[np.uint64(count)] = row + x
-        alive = simd.if_greater(widths, simd.subtract(simd.load(columns, x, LANES), area.left), _ALIVE)
-        if end - row - x < LANES:
-            remaining = simd.add(simd.zeros(16, LANES), end - row - x)
-            alive = simd.if_greater(remaining, simd.load(_LANE_NUMBERS, 0, LANES), alive)
-        simd.store(scores, count * LANES, alive)
-        count += 1
+    end, block, started = area.bottom * stride, 0, 0
+    while row < end and block < _BATCH:
+        inside = simd.top_bits(
+            simd.if_greater(widths, simd.subtract(simd.load(columns, x, LANES), area.left), -1)
+        )
+        batch.lanes[np.uint64(block)] = inside & ~(-1 << end - row - x) if end - row - x < LANES else inside
+        batch.starts[np.uint64(block)] = row + x
+        simd.store(batch.scores, block * LANES, simd.add(simd.zeros(8, LANES), 1))
+        started |= 1 << block
+        block += 1
         x += LANES
         while x >= area.right:
             x, row = x - stride, row + stride
         x = max(x, area.left)
-    return count, x, row
+    return started, x, row
 
 
 @kernel
-def _score_blocks(program: Program, table: Any, count: int, workspace: Workspace) -> int:
-    """Take a batch through a table's stages, and return the number of blocks left with a hit.
+def _early_stage(
+    stage: int,
+    votes: np.ndarray,
+    offsets: np.ndarray,
+    bound: int,
+    codes: np.ndarray,
+    batch: _Batch,
+    waiting: int,
+) -> int:
+    """Score one stage of the blocks whose bits are set in `waiting`, and return the bits of those that go on.
 
-    One stage's votes stay in registers for the whole batch, and dropping a block takes no branch.
+    The stage's votes stay in registers for the whole batch, and dropping a block takes no branch.
     """
-    votes, offsets, codes, blocks, scores = (
-        program.votes,
-        workspace.offsets,
-        workspace.codes,
-        workspace.blocks,
-        workspace.scores,
+    cell = stage * STAGE
+    v = (
+        simd.load(votes, 16 * cell, 16),
+        simd.load(votes, 16 * cell + 16, 16),
+        simd.load(votes, 16 * cell + 32, 16),
+        simd.load(votes, 16 * cell + 48, 16),
+        simd.load(votes, 16 * cell + 64, 16),
+        simd.load(votes, 16 * cell + 80, 16),
+        simd.load(votes, 16 * cell + 96, 16),
+        simd.load(votes, 16 * cell + 112, 16),
     )
-    for stage in range(table["first_stage"], table["end_stage"]):
-        cell = stage * STAGE
-        v = (
-            simd.load(votes, 16 * cell, 16),
-            simd.load(votes, 16 * cell + 16, 16),
-            simd.load(votes, 16 * cell + 32, 16),
-            simd.load(votes, 16 * cell + 48, 16),
-            simd.load(votes, 16 * cell + 64, 16),
-            simd.load(votes, 16 * cell + 80, 16),
-            simd.load(votes, 16 * cell + 96, 16),
-            simd.load(votes, 16 * cell + 112, 16),
-        )
-        own = offsets[cell:]
-        o = (own[0], own[1], own[2], own[3], own[4], own[5], own[6], own[7])
-        bar, kept = program.bounds[np.uint64(stage)] + _ALIVE - 1, 0
-        for block in range(count):
-            start, tally = blocks[np.uint64(block)], simd.zeros(8, LANES)
-            for i in range(STAGE):
-                tally = simd.add(tally, simd.look_up_in(v[i], simd.load(codes, start + o[i], LANES)))
-            running = simd.add(simd.load(scores, block * LANES, LANES), simd.widen(tally))
-            running = simd.if_greater(running, bar, running)
-            blocks[np.uint64(kept)] = start
-            simd.store(scores, kept * LANES, running)
-            kept += simd.any_top_bit(running)
-        count = kept
-        if count == 0:
+    own = offsets[np.uint64(cell) :]
+    o = (own[0], own[1], own[2], own[3], own[4], own[5], own[6], own[7])
+    bar, alive = min(bound, 255), 0
+    while waiting:
+        block, waiting = simd.lowest_bit(waiting), waiting & (waiting - 1)
+        start, running = batch.starts[np.uint64(block)], simd.load(batch.scores, block * LANES, LANES)
+        for i in range(STAGE):
+            running = simd.add(running, simd.look_up_in(v[i], simd.load(codes, start + o[i], LANES)))
+        simd.store(batch.scores, block * LANES, running)
+        lanes = batch.lanes[np.uint64(block)] & simd.top_bits(simd.if_greater(running, bar, -1))
+        batch.lanes[np.uint64(block)] = lanes
+        alive |= np.int64(lanes != 0) << block
+    return alive
+
+
+@kernel
+def _late_stages(program: Program, first: int, end: int, block: int, workspace: Workspace) -> int:
+    """Take one block through the rest of its stages in 16 bits. Return its lanes that are hits."""
+    batch, offsets = workspace.batch, workspace.offsets
+    start, lanes = batch.starts[np.uint64(block)], batch.lanes[np.uint64(block)]
+    running = simd.widen(simd.load(batch.scores, block * LANES, LANES))
+    for stage in range(first, end):
+        tally = simd.zeros(8, LANES)
+        for i in range(STAGE):
+            cell = np.uint64(stage * STAGE + i)
+            codes = simd.load(workspace.codes, start + offsets[cell], LANES)
+            tally = simd.add(tally, simd.look_up(program.votes, cell << 4, codes))
+        running = simd.add(running, simd.widen(tally))
+        lanes &= simd.top_bits(simd.if_greater(running, program.bounds[np.uint64(stage)], -1))
+        if lanes == 0:
             break
-    return count
+    simd.store(workspace.totals, 0, running)
+    return lanes
 
 
 @kernel
@@ -210,27 +234,34 @@ def _score_table(
     dense: np.ndarray,
 ) -> int:
     """Score a table in an area of the tile at `corner` (level, x, y). Add to `count` hits; return the sum."""
-    table, (level, left, top) = program.tables[index], corner
-    blocks, scores, hits = workspace.blocks, workspace.scores, workspace.hits
-    floor = program.bounds[table["end_stage"] - 1] + _ALIVE
+    table, (level, left, top), batch = program.tables[index], corner, workspace.batch
+    first, end = table["first_stage"], table["end_stage"]
+    late, floor = min(first + _EARLY_STAGES, end), program.bounds[end - 1]
     x, row = area.left, area.top * stride
     while row < area.bottom * stride:
-        started, x, row = _start_blocks(area, stride, x, row, workspace.columns, blocks, scores)
-        for block in range(_score_blocks(program, table, started, workspace)):
-            lanes = simd.top_bits(simd.load(scores, block * LANES, LANES))
+        alive, x, row = _start_batch(area, stride, x, row, workspace.columns, batch)
+        for stage in range(first, late):
+            bound = program.bounds[np.uint64(stage)]
+            alive = _early_stage(
+                stage, program.votes, workspace.offsets, bound, workspace.codes, batch, alive
+            )
+            if alive == 0:
+                break
+        while alive:
+            block, alive = simd.lowest_bit(alive), alive & (alive - 1)
+            lanes = _late_stages(program, late, end, block, workspace)
             while lanes:
-                lane = simd.lowest_bit(lanes)
-                lanes &= lanes - 1
-                place = np.uint32(blocks[np.uint64(block)] + lane)
+                lane, lanes = simd.lowest_bit(lanes), lanes & (lanes - 1)
+                place = np.uint32(batch.starts[np.uint64(block)] + lane)
                 down = np.int64(place // np.uint32(stride))
                 hit_row = top + down + table["overhang_y"]
                 hit_column = left + place - down * stride + table["overhang_x"]
-                margin = np.int64(scores[np.uint64(block * LANES + lane)]) - floor
+                margin = np.int64(workspace.totals[np.uint64(lane)]) - 1 - floor
                 if dense.size:
                     dense[index, hit_row, hit_column] = margin
                 else:
                     where = level << LEVEL_SHIFT | hit_row << ROW_SHIFT | hit_column << COLUMN_SHIFT | index
-                    hits[np.uint64(count)] = (MAX_MARGIN - margin) << MARGIN_SHIFT | where
+                    workspace.hits[np.uint64(count)] = (MAX_MARGIN - margin) << MARGIN_SHIFT | where
                     count += 1
     return count
 
