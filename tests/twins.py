@@ -20,7 +20,7 @@ def blend_rows(image, ratio, first, count):
         start = min(max(position * ratio + (ratio - span) // 2, 0), size * ONE - span)
         edges = np.clip(np.arange(size + 1) * ONE - start, 0, span)
         weights = np.diff((edges * 64 + span // 2) // span)
-        rows.append((weights @ image + 32) // 64)
+        rows.append((weights[weights > 0] @ image[weights > 0] + 32) // 64)
     return np.array(rows)
 
 
