@@ -2,7 +2,7 @@
 
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 # A wheel has lbp, ga, detectors and opencl inside this package. A checkout has them beside it.
 if not (Path(__file__).parent / "lbp").is_dir():
@@ -37,7 +37,7 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 
-def __getattr__(name: str) -> Any:
+def _import(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'bitspot' has no attribute {name!r}")
     return getattr(import_module(f"bitspot.{_HOMES[name]}"), name)
@@ -45,3 +45,31 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return sorted(_HOMES)
+
+
+if TYPE_CHECKING:  # the same names again, since a type checker runs no code
+    from bitspot.camera import camera_grey as camera_grey
+    from bitspot.camera import camera_pixels as camera_pixels
+    from bitspot.datasets import load_dataset as load_dataset
+    from bitspot.detector import Detector as Detector
+    from bitspot.detector import ScoreMap as ScoreMap
+    from bitspot.detector import load as load
+    from bitspot.detector import sample_image as sample_image
+    from bitspot.evaluation.run import roc as roc
+    from bitspot.export import export_c as export_c
+    from bitspot.export import export_model as export_model
+    from bitspot.ga.truth.photos import Box as Box
+    from bitspot.ga.truth.photos import Photo as Photo
+    from bitspot.images import read_colour as read_colour
+    from bitspot.images import read_grey as read_grey
+    from bitspot.psychophysics.run import limits as limits
+    from bitspot.scanning.coco import save_labels as save_labels
+    from bitspot.scanning.detections import Detections as Detections
+    from bitspot.scanning.inputs import read_video as read_video
+    from bitspot.scanning.lines import Line as Line
+    from bitspot.scanning.search import Search as Search
+    from bitspot.scanning.steady import Steadier as Steadier
+    from bitspot.scanning.tracking import Tracker as Tracker
+    from bitspot.training import train as train
+else:
+    __getattr__ = _import

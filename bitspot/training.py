@@ -1,80 +1,79 @@
 """Train a detector from Python."""
 
+import difflib
+import inspect
 import math
-import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import ParamSpec
 
-from bitspot.datasets import Dataset, load_dataset, training_photos
+from bitspot.datasets import load_dataset, training_photos
 from bitspot.detector import Detector
 from bitspot.ga import builtin
 from bitspot.ga.backends import choose_backend
-from bitspot.ga.recipe import Recipe
-from bitspot.ga.trainer import Progress, train_model
+from bitspot.ga.trainer import Controls, train_model
 from bitspot.ga.truth.photos import Photo
 from bitspot.lbp.threads import thread_count
-from bitspot.sizes import parse_size
+from bitspot.options import TrainingOptions
+
+Arguments = ParamSpec("Arguments")
+Run = Callable[[TrainingOptions], Detector]
 
 _BUILTIN_FACES, _BUILTIN_BACKGROUNDS = 3000, 400
 _TIME_FOR_CALIBRATION = 0.1  # of a time limit
 
 
-def train(
-    data: str | Path | Dataset | Sequence[Photo] | None = None,
-    *,
-    labels: str | Sequence[str] = (),
-    backgrounds: str | Path | None = None,
-    split: str | None = None,
-    format: str | None = None,
-    size: int | str | tuple[int, int] | None = None,
-    codes: str | Sequence[str] | None = None,
-    backend: str = "auto",
-    threads: int | None = None,
-    time_limit: float | None = None,
-    checkpoint: str | Path | None = None,
-    resume: bool = False,
-    should_stop: Callable[[], bool] = lambda: False,
-    progress: Progress = lambda stage, done, total: None,
-    **settings: Any,
-) -> Detector:
-    """Evolve a detector for the `labels` of a data set; with no `data`, for eyes on generated faces.
+def _taking(options: Callable[Arguments, TrainingOptions]) -> Callable[[Run], Callable[Arguments, Detector]]:
+    """Give a function the arguments of the options' class, for callers, `help` and type checkers alike."""
+    signature = inspect.signature(options).replace(return_annotation=Detector)
 
-    The arguments are those of `train-ga`. `settings` are seed, generations, rounds, samples, method, mirror,
-    augment, merge, context, min_size, usual_sizes, cells, block, exit_loss and evolve_codes. After
-    `time_limit` seconds, or once `should_stop()` is true, the best model so far is returned.
-    `detector.info()["training"]` says how good it is.
+    def decorate(run: Run) -> Callable[Arguments, Detector]:
+        def call(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Detector:
+            for name in keywords:
+                if name not in signature.parameters:
+                    near = difflib.get_close_matches(name, signature.parameters, 1)
+                    hint = (
+                        f"did you mean {near[0]!r}?" if near else f"it has {', '.join(signature.parameters)}"
+                    )
+                    raise TypeError(f"{run.__name__}() has no argument {name!r}; {hint}")
+            return run(options(*arguments, **keywords))
+
+        call.__name__, call.__qualname__, call.__doc__ = run.__name__, run.__qualname__, run.__doc__
+        call.__signature__ = signature  # type: ignore[attr-defined]
+        return call
+
+    return decorate
+
+
+@_taking(TrainingOptions)
+def train(options: TrainingOptions) -> Detector:
+    """Train a detector for the `labels` of a data set; with no `data`, for eyes on generated faces.
+
+    The arguments are the options of `train-ga`. After `time_limit` seconds, or once `should_stop()` is true,
+    the best model so far is returned. `detector.info()["training"]` says how good it is.
     """
-    if time_limit is not None and not time_limit > 0:
-        raise ValueError(f"the time limit must be above 0 seconds, not {time_limit}")
-    deadline = time.monotonic() + (time_limit or math.inf) * (1 - _TIME_FOR_CALIBRATION)
-    names = (labels,) if isinstance(labels, str) else tuple(labels)
-    code_names = re.split(r"[,;+\s]+", codes) if isinstance(codes, str) else codes
-    window = None if size is None else parse_size(size, "a size in cells", "8 or 40x16", square=True)
-    recipe = Recipe(names, window, None if code_names is None else tuple(code_names), **settings)
-    workers, engine = thread_count(threads), choose_backend(backend)
-
+    deadline = time.monotonic() + (options.time_limit or math.inf) * (1 - _TIME_FOR_CALIBRATION)
+    asked_to_stop = options.should_stop or (lambda: False)
+    controls = Controls(
+        backend=choose_backend(options.backend),
+        threads=thread_count(options.threads),
+        checkpoint=None if options.checkpoint is None else Path(options.checkpoint),
+        resume=options.resume,
+        should_stop=lambda: asked_to_stop() or time.monotonic() > deadline,
+        progress=options.progress or (lambda stage, done, total: None),
+    )
+    data = options.data
     if data is None:
         photos = builtin.builtin_photos(_BUILTIN_FACES) + builtin.builtin_backgrounds(_BUILTIN_BACKGROUNDS)
-        photos = training_photos(photos, backgrounds)[0]
-        recipe = replace(
-            recipe, labels=names or builtin.LABELS, augment=1 if recipe.augment is None else recipe.augment
-        )
+        photos, _ = training_photos(photos, options.backgrounds)
+        options = replace(options, labels=options.label_names or builtin.LABELS)
     else:
         if isinstance(data, str | Path):
-            data = load_dataset(data, split=split, format=format, purpose="train")
-        photos = _name_crops(training_photos(data, backgrounds)[0], names)
-
-    def stopping() -> bool:
-        return should_stop() or time.monotonic() > deadline
-
-    journal = None if checkpoint is None else Path(checkpoint)
-    model = train_model(photos, recipe, engine, workers, journal, resume, stopping, progress)
-    return Detector(
-        replace(model, training={"data": "generated" if data is None else "own", **model.training})
-    )
+            data = load_dataset(data, split=options.split, format=options.format, purpose="train")
+        photos = _name_crops(training_photos(data, options.backgrounds)[0], options.label_names)
+    return Detector(train_model(photos, options, controls, "generated" if data is None else "own"))
 
 
 def _name_crops(photos: list[Photo], labels: tuple[str, ...]) -> list[Photo]:

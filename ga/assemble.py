@@ -1,12 +1,13 @@
-"""Turn evolved words into a model: order the cells, mirror twins' tables and share their planes."""
+"""Turn evolved words into a model: order the cells, mirror a pair's table and share planes."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from bitspot.detectors.model import Label, Model, Table, spread
 from bitspot.ga.early_exit import ExitPlan
-from bitspot.ga.targets import Frame, Target
+from bitspot.ga.targets import Target
 from bitspot.lbp.planes import Plane
 
 
@@ -21,18 +22,14 @@ class Draft(NamedTuple):
 
 
 def assemble(
-    frame: Frame,
-    drafts: Sequence[Draft],
-    floors: Sequence[int],
-    exit_loss: float,
-    rivals: Mapping[str, int] | None = None,
+    drafts: Sequence[Draft], floors: Sequence[int], exit_loss: float, rivals: Mapping[str, int] | None = None
 ) -> Model:
-    """Without `rivals`, the model is for mining, and has no mirrored tables."""
-    width, height = frame.window
+    """Labels come in the order of `rivals`. Without it, the model is for mining, with no mirrored table."""
     shared: list[Plane] = []
-    labels, tables = [], []
+    tables: dict[str, Table] = {}
     for draft, floor in zip(drafts, floors, strict=True):
         order, target = draft.exit_plan.order, draft.target
+        width, height = target.window.cells
         plane, y, x = np.unravel_index(order, (len(draft.planes), height, width))
         sides = [(target.label, draft.planes, x)]
         if rivals is not None and target.mirrored_label:
@@ -40,22 +37,30 @@ def assemble(
                 (target.mirrored_label, tuple(one.mirrored() for one in draft.planes), width - 1 - x)
             )
         for label, planes, columns in sides:
-            cells = np.column_stack([plane, columns, y, draft.words[order]]).astype(np.uint16)
+            indices, words = plane.copy(), draft.words[order]
             for index in np.unique(plane):
                 rows = plane == index
-                cells[rows, 0], cells[rows, 3] = _share_plane(shared, planes[index], cells[rows, 3])
-            bounds = draft.exit_plan.bounds(floor, exit_loss)
-            geometry = (frame.window, frame.overhang, (frame.box_width, target.box[1]), frame.min_size)
-            tables.append(Table(len(tables), *geometry, cells, bounds))
-            labels.append(Label(label, (rivals or {}).get(label, 0)))
-    return Model(tuple(shared), tuple(labels), tuple(tables))
+                indices[rows], words[rows] = _share_plane(shared, planes[index], words[rows])
+            cells = np.column_stack([indices, columns, y, words]).astype(np.uint16)
+            tables[label] = _table(target, cells, draft.exit_plan.bounds(floor, exit_loss))
+    labels = [
+        Label(name, group) for name, group in (rivals or dict.fromkeys(tables, 0)).items() if name in tables
+    ]
+    numbered = (replace(tables[label.name], label=index) for index, label in enumerate(labels))
+    return Model(tuple(shared), tuple(labels), tuple(numbered))
 
 
-def bare_model(frame: Frame, target: Target) -> Model:
-    """A model with the frame's geometry and nothing learned."""
-    geometry = (frame.window, frame.overhang, (frame.box_width, target.box[1]), frame.min_size)
-    table = Table(0, *geometry, np.zeros((1, 4), np.uint16), np.ones(1, np.uint16))
-    return Model(frame.planes, (Label(""),), (table,))
+def bare_model(target: Target) -> Model:
+    """A model with the target's geometry and nothing learned."""
+    table = _table(target, np.zeros((1, 4), np.uint16), np.ones(1, np.uint16))
+    return Model(target.planes, (Label(target.label),), (table,))
+
+
+def _table(target: Target, cells: np.ndarray, bounds: np.ndarray) -> Table:
+    window = target.window
+    return Table(
+        0, window.cells, window.overhang, window.box, window.min_size, cells, bounds, target.usual_sizes
+    )
 
 
 def _share_plane(shared: list[Plane], plane: Plane, words: np.ndarray) -> tuple[int, np.ndarray]:

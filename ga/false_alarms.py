@@ -2,6 +2,7 @@
 
 import math
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from bitspot.detectors.calibration import Curve
@@ -10,37 +11,48 @@ _TRUSTED_COUNT = 8  # false boxes; rarer rates are extrapolated
 _FEWEST_IN_A_BAND = 40
 
 
-def fit_curves(span: int, false: np.ndarray, levels: np.ndarray, min_size: int) -> list[Curve]:
+class FalseBoxes(NamedTuple):
+    widths: np.ndarray
+    scores: np.ndarray
+    probe_sizes: np.ndarray  # the width of the objects that each scanned level finds
+    probes: np.ndarray  # and its windows
+
+
+def fit_curves(span: int, false: FalseBoxes, min_size: int, coarse: bool = False) -> list[Curve]:
     """Fit a curve to each octave of sizes; an octave with too few false boxes joins a neighbour.
 
-    `false` has rows of width and score, and `levels` rows of object width and probes.
+    A `coarse` fit is one curve of few points, for a file with little room.
     """
+    # A second look may fit a box of a size that no level was scanned for.
+    widths = np.minimum(false.widths, false.probe_sizes.max(initial=0))
     edges = [0.0]
-    for edge in min_size << np.arange(1, 16):
-        above = np.sum(false[:, 0] >= edge)
-        if min(above, np.sum(false[:, 0] >= edges[-1]) - above) >= _FEWEST_IN_A_BAND:
+    for edge in () if coarse else min_size << np.arange(1, 16):
+        above = np.sum(widths >= edge)
+        if min(above, np.sum(widths >= edges[-1]) - above) >= _FEWEST_IN_A_BAND:
             edges.append(edge)
     curves = []
     for low, high in pairwise([*edges, math.inf]):
-        scores, probes = (rows[(rows[:, 0] >= low) & (rows[:, 0] < high), 1] for rows in (false, levels))
-        curves.append(_curve(span, int(low), scores, max(probes.sum(), len(scores), 1)))
+        scores = false.scores[(widths >= low) & (widths < high)]
+        probes = false.probes[(false.probe_sizes >= low) & (false.probe_sizes < high)].sum()
+        points = _ladder(scores, 6 if coarse else 2)
+        rates = (float(f"{count / max(probes, len(scores), 1):.3g}") for count in points.values())
+        curves.append(Curve(span, tuple(points), tuple(rates), int(low)))
     return curves
 
 
-def _curve(span: int, size: int, scores: np.ndarray, probes: float) -> Curve:
-    """Count false boxes at a ladder of thresholds, and continue the ladder along their tail."""
-    scores, points = np.sort(scores)[::-1], {1: float(max(len(scores), 1))}
-    rank = len(scores) // 2
+def _ladder(scores: np.ndarray, ratio: int) -> dict[int, float]:
+    """Count false boxes at thresholds that each keep `ratio` times fewer, and continue along their tail."""
+    scores = np.sort(np.maximum(scores, 1))[::-1]
+    points = {int(scores[-1]): float(len(scores))} if len(scores) else {1: 1.0}
+    rank = len(scores) // ratio
     while rank >= _TRUSTED_COUNT:
         threshold = int(scores[rank]) + 1
-        if 0 < (count := float(np.sum(scores >= threshold))) < min(points.values()):
+        if 0 < (count := float(np.sum(scores >= threshold))) < 0.9 * min(points.values()):
             points[threshold] = count
-        rank //= 2
+        rank //= ratio
     last = max(points)
     excess = np.sqrt(scores[scores >= last] + 1) - math.sqrt(last)
     # The median, because a few of the worst "false" boxes are usually objects that nobody labelled.
     halving = float(np.median(excess)) if len(excess) else 1.0
     points[math.ceil((math.sqrt(last) + 4 * halving) ** 2)] = points[last] / 16
-    return Curve(
-        span, tuple(points), tuple(float(f"{count / probes:.3g}") for count in points.values()), size
-    )
+    return points

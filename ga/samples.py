@@ -9,7 +9,7 @@ import numpy as np
 from bitspot.lbp.nibbles import BLOCK, block_count
 from bitspot.lbp.threads import thread_map
 
-_BLOCKS_A_THREAD = 16  # fewer would not pay for waking it
+_BLOCKS_PER_THREAD = 16  # fewer would not pay for waking it
 
 
 class Samples(NamedTuple):
@@ -33,6 +33,6 @@ class Samples(NamedTuple):
 
     def sum_over_blocks(self, work: Callable[[tuple[int, int]], np.ndarray], threads: int) -> np.ndarray:
         """Give each thread a range of blocks, and add up their results."""
-        parts = max(min(threads, len(self.packed) // _BLOCKS_A_THREAD), 1)
+        parts = max(min(threads, len(self.packed) // _BLOCKS_PER_THREAD), 1)
         edges = [len(self.packed) * part // parts for part in range(parts + 1)]
         return reduce(np.add, thread_map(work, pairwise(edges), parts))

@@ -1,179 +1,153 @@
-"""Scan held-out photos to set a model's floors, calibrate it and say how good it is."""
+"""Scan held-out photos as a user would, and judge the boxes. This works for any model."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from bitspot.detectors.calibration import DEFAULT_FALSE_ALARMS, REFERENCE_FRAME, Calibration
-from bitspot.detectors.grouping import SUBPIXELS, Groups, group_hits
-from bitspot.detectors.hits import hit_capacity, unpack_hits
-from bitspot.detectors.levels import MAX_SIDE, Level, object_size, plan_levels, probe_count
+from bitspot.detectors.grouping import Groups
+from bitspot.detectors.levels import MAX_SIDE, Level, Sizes, label_probes
 from bitspot.detectors.model import Model
 from bitspot.detectors.scanner import Scanner
-from bitspot.detectors.thresholds import label_thresholds
-from bitspot.ga.false_alarms import fit_curves
-from bitspot.ga.sampling.scenes import Scenes
-from bitspot.ga.targets import Target
-from bitspot.ga.truth.geometry import boxes_around, ignore_regions, object_boxes
-from bitspot.ga.truth.matching import best_scores, centre_rule, is_background
-from bitspot.ga.truth.windows import hit_boxes
+from bitspot.ga.false_alarms import FalseBoxes
+from bitspot.ga.truth.geometry import box_array, ignore_regions, object_boxes, sides_of
+from bitspot.ga.truth.matching import FALSE, IGNORED, OverlapRule, Rule, centre_rule, is_background, match
+from bitspot.ga.truth.photos import Photo
 from bitspot.lbp.threads import thread_map
 
-_LOOSEST_FALSE_ALARMS = 50  # a frame; users are promised 30, and their scenes may be plainer
-_FLOOR_PIXELS, _MOST_PIXELS = 6e6, 2e8
-_NARROW_SPANS, _WIDE_SPAN = (1, 3, 8), 16  # levels
+_MOST_PIXELS, _FEWEST_PHOTOS = 6e7, 60  # about 200 frames of 640×480; large photos may pass that
+NOTHING = ""  # in a confusion table: no box for an object, or no object for a box
 
 
-class _Scan(NamedTuple):
-    photo: int
+class Scan(NamedTuple):
+    photo: Photo
+    found: Groups
     levels: tuple[Level, ...]
-    hits: np.ndarray
 
 
-class Quality(NamedTuple):
-    """On the validation photos. A figure is None where there is too little to measure it."""
+class Tally(NamedTuple):
+    """One label's boxes on all the photos, by their scores."""
 
     objects: int
-    recall: float | None  # at the default threshold
-    false_acceptance: float | None  # windows per probe, at the window score that finds 90% of the objects
-    mean_recall: float  # over 0.01 to 1 false boxes a frame, for comparing models
-
-    def figures(self) -> dict[str, float | None]:
-        return {
-            name: float(f"{value:.4g}") if isinstance(value, float) else value
-            for name, value in self._asdict().items()
-        }
+    right: np.ndarray
+    false: np.ndarray
 
 
 class Validator:
-    def __init__(self, scenes: Scenes, targets: Sequence[Target], threads: int) -> None:
-        self._scenes, self._threads = scenes, threads
-        self._targets = {label: one for one in targets for label in (one.label, one.mirrored_label) if label}
-        self._order = np.random.RandomState(0).permutation(len(scenes)).tolist()
+    def __init__(
+        self, photos: Sequence[Photo], partners: Mapping[str, Sequence[str]] | None = None, threads: int = 1
+    ) -> None:
+        """A label's box on one of its `partners`, such as a left eye's on a right eye, is not false."""
+        self._photos = [photos[index] for index in np.random.RandomState(0).permutation(len(photos))]
+        self._partners, self.threads = partners or {}, threads
 
-    def floor(self, model_with: Callable[[int], Model], floors: tuple[int, int], share: float) -> int:
-        """Return the highest floor in a range at which a table gives its share of the loosest setting."""
-        low, high = floors
-        while low < high:
-            floor = (low + high + 1) // 2
-            model = model_with(floor)
-            scans = self._scan(model, _FLOOR_PIXELS)
-            false = sum(
-                len(self._false(model, scan, group_hits(model, scan.levels, scan.hits))) for scan in scans
-            )
-            if false >= share * _LOOSEST_FALSE_ALARMS * _frames(model, scans):
-                low = floor
-            else:
-                high = floor - 1
-        return low
+    def photos(self, most_pixels: float = _MOST_PIXELS, fewest: int = 1) -> list[Photo]:
+        """Return the same random photos each time, with about this many pixels."""
+        for count, photo in enumerate(self._photos, 1):
+            if (most_pixels := most_pixels - photo.read().size) <= 0 and count >= fewest:
+                return self._photos[:count]
+        return self._photos
 
-    def calibrate(self, model: Model) -> tuple[Model, Quality]:
-        scans = self._scan(model, _MOST_PIXELS)
-        probes = sum(probe_count(scan.levels) for scan in scans)
-        groups = [group_hits(model, scan.levels, scan.hits) for scan in scans]
-        false = {span: self._false_in_spans(model, scans, span) for span in _NARROW_SPANS}
-        false[_WIDE_SPAN] = np.concatenate(
-            [self._false(model, *both) for both in zip(scans, groups, strict=True)]
-        )
-        levels = np.array(
-            [
-                (object_size(model.tables[0], one), one.columns * one.rows)
-                for scan in scans
-                for one in scan.levels
-            ]
-        )
-        curves = [
-            curve
-            for span, boxes in false.items()
-            for curve in fit_curves(span, boxes, levels.reshape(-1, 2), model.min_size)
-        ]
-        calibration = Calibration(tuple(curves)).shared(len(model.labels))
-        model = replace(model, labels=tuple(replace(one, calibration=calibration) for one in model.labels))
+    def scan(
+        self, model: Model, grey: bool = False, most_pixels: float | None = None, span: int | None = None
+    ) -> list[Scan]:
+        """Scan at the model's default sizes, in colour unless `grey`.
 
-        found = np.concatenate(
-            [
-                self._best_on_objects(model, s, _boxes(g), g.tables, g.scores)
-                for s, g in zip(scans, groups, strict=True)
-            ]
-        )
-        if len(found) == 0:
-            return model, Quality(0, None, None, 0.0)
-        rates = (DEFAULT_FALSE_ALARMS, *np.geomspace(0.01, 1, 9).tolist())
-        recalls = [
-            float(np.mean(found >= label_thresholds(model, (None, MAX_SIDE), rate)[0])) for rate in rates
-        ]
-        return model, Quality(
-            len(found), recalls[0], self._false_acceptance(model, scans, probes), float(np.mean(recalls[1:]))
-        )
+        With `span`, sizes are scanned that many levels at a time, so an object may have several boxes.
+        """
+        scanner = Scanner(model)
+        photos = self.photos(fewest=_FEWEST_PHOTOS) if most_pixels is None else self.photos(most_pixels)
 
-    def _scan(self, model: Model, most_pixels: float) -> list[_Scan]:
-        scanner, scans = Scanner(model), list[_Scan]()
+        def scan_one(photo: Photo) -> Scan:
+            in_colour = model.colour_planes and not grey and photo.read_colour
+            pixels = in_colour() if in_colour else photo.read()
+            shape = pixels.shape[:2]
+            ranges = [(None, MAX_SIDE)] if span is None else list(_ranges(model.min_size, max(shape), span))
+            parts = [scanner.detect(pixels, sizes) for sizes in ranges]
+            levels = tuple(level for sizes in ranges for level in scanner.levels(shape, sizes))
+            return Scan(photo, Groups(*map(np.concatenate, zip(*parts, strict=True))), levels)
 
-        def scan(photo: int) -> tuple[_Scan, int]:
-            grey = self._scenes.grey(photo)
-            levels = scanner.levels(grey.shape, (model.min_size, MAX_SIDE))
-            return _Scan(photo, levels, scanner.hits(grey, levels, hit_capacity(grey.shape))), grey.size
+        return thread_map(scan_one, photos, self.threads)
 
-        for first in range(0, len(self._order), batch := 4 * self._threads):
-            for result, pixels in thread_map(scan, self._order[first : first + batch], self._threads):
-                scans.append(result)
-                if (most_pixels := most_pixels - pixels) <= 0:
-                    return scans
-        return scans
+    def kin(self, name: str) -> tuple[str, ...]:
+        return (name, *self._partners.get(name, ()))
 
-    def _background(self, model: Model, scan: _Scan, boxes: np.ndarray, tables: np.ndarray) -> np.ndarray:
-        truth, result = self._scenes.photos[scan.photo].boxes, np.ones(len(boxes), bool)
-        for table, label in enumerate(model.names if truth else ()):
-            labels, own = self._targets[label].no_negatives, tables == table
-            result[own] = is_background(
-                boxes[own], object_boxes(truth, labels), ignore_regions(truth, labels)
-            )
-        return result
+    def tallies(self, model: Model, scans: Sequence[Scan], rule: Rule | None = None) -> list[Tally]:
+        """Match each label's boxes to objects, one to one; by default by their centres.
 
-    def _false(self, model: Model, scan: _Scan, groups: Groups) -> np.ndarray:
-        """Return the false boxes, as rows of width and score."""
-        false = self._background(model, scan, _boxes(groups), groups.tables)
-        return np.column_stack([groups.boxes[false, 2], groups.scores[false]])
-
-    def _false_in_spans(self, model: Model, scans: list[_Scan], span: int) -> np.ndarray:
-        """Regroup the hits as separate scans of `span` levels each would."""
-        false = [np.empty((0, 2), np.int64)]
+        A box on a partner finds that object, and counts for the partner's label.
+        """
+        right: dict[str, list[int]] = {name: [] for name in model.names}
+        false: dict[str, list[int]] = {name: [] for name in model.names}
         for scan in scans:
-            bands = unpack_hits(scan.hits).level // span
-            parts = [group_hits(model, scan.levels, scan.hits[bands == band]) for band in np.unique(bands)]
-            if parts:
-                false.append(self._false(model, scan, Groups(*map(np.concatenate, zip(*parts, strict=True)))))
-        return np.concatenate(false)
+            for name, score, verdict in self._verdicts(model, scan, rule):
+                if verdict == FALSE:
+                    false[name].append(score)
+                elif verdict != IGNORED and (owner := scan.photo.boxes[verdict].label) in right:
+                    right[owner].append(score)
+        objects = Counter(box.label for scan in scans for box in scan.photo.boxes if not box.ignore)
+        return [Tally(objects[name], np.array(right[name]), np.array(false[name])) for name in model.names]
 
-    def _best_on_objects(
-        self, model: Model, scan: _Scan, boxes: np.ndarray, tables: np.ndarray, scores: np.ndarray
-    ) -> np.ndarray:
-        """Return each true object's best score, or 0. Either of two twins may find it."""
-        best = []
-        for target in dict.fromkeys(self._targets[label] for label in model.names):
-            own = np.array([self._targets[label] is target for label in model.names])[tables]
-            labels = (*target.sources, target.mirrored_label or "")
-            truth = object_boxes(self._scenes.photos[scan.photo].boxes, labels)
-            best.append(best_scores(boxes[own], scores[own], truth, centre_rule(target.label)).clip(0))
-        return np.concatenate(best)
+    def false_boxes(self, model: Model, scans: Sequence[Scan], label: int) -> FalseBoxes:
+        """Return a label's boxes that are clear of its objects, and the probes that gave them."""
+        kin, widths, scores = self.kin(model.names[label]), [], []
+        for photo, found, _ in scans:
+            own = np.flatnonzero(found.labels == label)
+            if photo.boxes and len(own):
+                truth = object_boxes(photo.boxes, kin), ignore_regions(photo.boxes, kin)
+                own = own[is_background(found.boxes[own], *truth)]
+            widths.append(sides_of(found.boxes)[own, 0])
+            scores.append(found.scores[own])
+        probes = [
+            (size, windows * repeats)
+            for levels, repeats in Counter(scan.levels for scan in scans).items()
+            for size, windows in label_probes(model, levels, label)
+        ]
+        sizes, windows = np.array(probes).reshape(-1, 2).T
+        return FalseBoxes(np.concatenate(widths), np.concatenate(scores), sizes, windows)
 
-    def _false_acceptance(self, model: Model, scans: list[_Scan], probes: int) -> float | None:
-        found, false = [], []
+    def confusion(
+        self, model: Model, scans: Sequence[Scan], thresholds: Sequence[float]
+    ) -> dict[str, dict[str, int]]:
+        """Count, for each true label, the labels of the boxes that found its objects, at an IoU of 0.5."""
+        names, rule, pairs = model.names, OverlapRule(), Counter[tuple[str, str]]()
         for scan in scans:
-            hits = unpack_hits(scan.hits)
-            boxes = hit_boxes(model, scan.levels, hits)
-            found.append(self._best_on_objects(model, scan, boxes, hits.table, hits.margin + 1))
-            false.append(hits.margin[self._background(model, scan, boxes, hits.table)] + 1)
-        needed = np.quantile(np.concatenate(found), 0.1, method="lower")
-        return float(np.sum(np.concatenate(false) >= needed) / probes) if needed else None
+            kept = scan.found.scores >= np.array(thresholds)[scan.found.labels]
+            found, truth = Groups(*(field[kept] for field in scan.found)), scan.photo.boxes
+            verdicts = self._match(model, scan.photo, found, rule)
+            taken = set(verdicts.tolist())
+            missed = [i for i, b in enumerate(truth) if not b.ignore and b.label in names and i not in taken]
+            strays = np.flatnonzero(verdicts == FALSE)
+            misnamed = match(found.boxes[strays], box_array(truth[i] for i in missed), rule)
+            verdicts[strays] = [FALSE if one < 0 else missed[one] for one in misnamed]
+            for label, verdict in zip(found.labels.tolist(), verdicts.tolist(), strict=True):
+                if verdict == FALSE or (verdict != IGNORED and truth[verdict].label in names):
+                    pairs[NOTHING if verdict == FALSE else truth[verdict].label, names[label]] += 1
+            pairs.update((truth[i].label, NOTHING) for i in set(missed) - set(verdicts.tolist()))
+        keys = (*names, NOTHING)
+        return {true: {said: pairs[true, said] for said in keys if pairs[true, said]} for true in keys}
+
+    def _verdicts(self, model: Model, scan: Scan, rule: Rule | None) -> Iterator[tuple[str, int, int]]:
+        names, found = model.names, scan.found
+        verdicts = self._match(model, scan.photo, found, rule).tolist()
+        return zip((names[label] for label in found.labels), found.scores.tolist(), verdicts, strict=True)
+
+    def _match(self, model: Model, photo: Photo, found: Groups, rule: Rule | None) -> np.ndarray:
+        """Return, for each box, FALSE, IGNORED or an index into the photo's boxes."""
+        verdicts, names = np.full(len(found.scores), FALSE), model.names
+        for kin in {tuple(sorted(self.kin(name))) for name in names} if photo.boxes else ():
+            own = np.array([name in kin for name in names])[found.labels]
+            if own.any():
+                places = [i for i, box in enumerate(photo.boxes) if not box.ignore and box.label in kin]
+                objects, regions = object_boxes(photo.boxes, kin), ignore_regions(photo.boxes, kin)
+                hits = match(found.boxes[own], objects, rule or centre_rule(kin[0]), regions)
+                verdicts[own] = [hit if hit < 0 else places[hit] for hit in hits.tolist()]
+        return verdicts
 
 
-def _boxes(groups: Groups) -> np.ndarray:
-    return boxes_around(groups.centres / SUBPIXELS, groups.boxes[:, 2:])
-
-
-def _frames(model: Model, scans: list[_Scan]) -> float:
-    """How many reference frames hold as many probes as these scans."""
-    reference = probe_count(plan_levels(model, REFERENCE_FRAME, (model.min_size, MAX_SIDE)))
-    return sum(probe_count(scan.levels) for scan in scans) / max(reference, 1)
+def _ranges(smallest: int, largest: int, span: int) -> Iterator[Sizes]:
+    """Yield size ranges of `span` levels each."""
+    low = float(smallest)
+    while low == smallest or low <= largest:
+        yield round(low), min(int(round(low) * 1.1 ** (span - 0.5)), MAX_SIDE)
+        low *= 1.1**span

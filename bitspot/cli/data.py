@@ -84,7 +84,7 @@ def _check_sheet(sheet: Path, path: Path, dataset: "Dataset") -> None:
 
 def _write_sheet(sheet: Path, dataset: "Dataset", wanted: list[str] | None, size: str | None) -> None:
     from bitspot.datasets.sheet import SHEET_LABELS, draw_sheet
-    from bitspot.ga.targets import choose_labels
+    from bitspot.ga.facts import choose_labels
     from bitspot.images import write_image
     from bitspot.sizes import parse_size
 

@@ -1,142 +1,114 @@
 """`train-ga`, also known as `bitspot train`."""
 
+import inspect
 import signal
 import sys
 import tempfile
-import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer import Option
 
 from bitspot.cli.console import messages, results
-from bitspot.cli.measuring import FormatOption, ThreadsOption, progress_bar
+from bitspot.cli.measuring import progress_bar
 from bitspot.cli.summary import training_summary
+from bitspot.ga.recipe import Option, declared
+from bitspot.options import TrainingOptions
+from bitspot.scanning import printable
 
-_TABLE, _SEARCH = "The table", "The search"
-
-
-def _table(text: str, *names: str) -> Any:
-    return Option(*names, help=text, rich_help_panel=_TABLE, show_default=False)
-
-
-def _search(text: str, *names: str) -> Any:
-    return Option(*names, help=text, rich_help_panel=_SEARCH, show_default=False)
+OutOption = Annotated[Path | None, typer.Option(help="The model file. Default: a new model*.bitspot here.")]
 
 
-def train(
-    data: Annotated[Path | None, Option(help="Labelled images. Default: generated faces.")] = None,
-    label: Annotated[list[str] | None, Option(help="What to find; repeatable. Default: every label.")] = None,
-    backgrounds: Annotated[Path | None, Option(help="Images without the object: a folder or a list.")] = None,
-    split: Annotated[str | None, Option(help="The part of the data set. Default: train and val.")] = None,
-    format: FormatOption = None,
-    out: Annotated[Path | None, Option(help="The model file. Default: a new model*.bitspot here.")] = None,
-    size: Annotated[str | None, _table("The window in cells: 8, or 40x16. Default: from the boxes.")] = None,
-    codes: Annotated[str | None, _table("Code planes, such as lbp4,dd.")] = None,
-    evolve_codes: Annotated[bool, _table("Tune the codes to the object.", "--evolve-codes")] = False,
-    context: Annotated[float | None, _table("The window's side over the object's.")] = None,
-    min_size: Annotated[int | None, _table("The smallest object that you will scan for, in pixels.")] = None,
-    usual_sizes: Annotated[
-        bool | None,
-        _table(
-            "Favour the labelled objects' sizes. Default: for a hard object and a fixed camera.",
-            "--usual-sizes/--any-size",
-        ),
-    ] = None,
-    merge: Annotated[str | None, _table("Train one table, with this name, for all the labels.")] = None,
-    cells: Annotated[int | None, _table("Make a sparse table with this many cells.")] = None,
-    block: Annotated[int | None, _table("The side of a sparse table's blocks.")] = None,
-    exit_loss: Annotated[
-        float | None, _table("The share of objects' windows that early exit may drop. More is faster.")
-    ] = None,
-    mirror: Annotated[
-        bool | None, _search("Train on mirror images. Default: if the object looks alike.")
-    ] = None,
-    augment: Annotated[
-        float | None, _search("Simulated light and camera faults, 0 to 1. Default: from the photos.")
-    ] = None,
-    seed: Annotated[int, _search("The same seed gives the same bytes.")] = 0,
-    generations: Annotated[int | None, _search("The most generations in a mining round.")] = None,
-    rounds: Annotated[int | None, _search("Mining rounds.")] = None,
-    samples: Annotated[int | None, _search("The most samples of each class to hold.")] = None,
-    method: Annotated[str | None, _search("guided, or the baselines blind and counting.")] = None,
-    time_limit: Annotated[float | None, _search("Stop after about this many seconds.")] = None,
-    resume: Annotated[bool, _search("Continue a run that was stopped or killed.", "--resume")] = False,
-    backend: Annotated[str, _search("auto, cpu or opencl.")] = "auto",
-    threads: ThreadsOption = None,
-) -> None:
-    """Evolve a detector from labelled images. Ctrl-C keeps the best model so far."""
-    from bitspot.datasets import load_dataset
-    from bitspot.training import train as evolve
+def _parameter(option: Option) -> inspect.Parameter:
+    setting = option.setting
+    flags = [setting.flag] if setting.flag else []
+    typed = typer.Option(*flags, help=setting.help, rich_help_panel=setting.panel, show_default=False)
+    annotation = Annotated[(setting.typed_as or option.types[0]) | None, typed]  # type: ignore[valid-type]
+    return inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
-    started = time.monotonic()
-    path = out or _default_name(resume)
+
+def _with_training_options(command: Callable[..., None]) -> Callable[..., None]:
+    parameters = [inspect.signature(command).parameters["out"], *map(_parameter, declared(TrainingOptions))]
+    parameters.sort(key=lambda parameter: parameter.name != "data")
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return command
+
+
+@_with_training_options
+def train(*, out: OutOption = None, **options: Any) -> None:
+    """Train a detector from labelled images. Ctrl-C keeps the best model so far."""
+    from bitspot.training import train as run
+
+    started, given = time.monotonic(), TrainingOptions(**options)
+    path = out or _default_name(given.resume)
     _check_writable(path)
     checkpoint = _checkpoint_of(path)
-    if resume and not checkpoint.exists():
+    if given.resume and not checkpoint.exists():
         messages.print(f"There is no {checkpoint}, so training starts from the beginning.")
-    dataset = None if data is None else load_dataset(data, split=split, format=format, purpose="train")
-    if dataset is None:
-        messages.print("No --data, so training on built-in data: generated faces and backgrounds.")
-    else:
-        for note in dataset.notes:
-            messages.print(note)
-        if dataset.problems:
-            messages.print(
-                f"Problems in the labels: {len(dataset.problems)}; `bitspot data` lists them.", style="yellow"
-            )
-    settings: dict[str, Any] = {
-        "labels": label,
-        "context": context,
-        "min_size": min_size,
-        "usual_sizes": usual_sizes,
-        "merge": merge,
-        "cells": cells,
-        "block": block,
-        "exit_loss": exit_loss,
-        "generations": generations,
-        "rounds": rounds,
-        "samples": samples,
-        "method": method,
-    }
-    with _first_interrupt() as interrupted, progress_bar() as bar:
+    options |= _load(given)
+    with _first_interrupt() as interrupt, progress_bar() as bar:
 
         def progress(stage: str, done: int, total: int) -> None:
             bar(stage, done, total)
             if not messages.is_terminal:
-                messages.print(f"[{done + 1}/{total}] {stage}")
+                messages.print(stage)
 
-        detector = evolve(
-            dataset,
-            backgrounds=backgrounds,
-            size=size,
-            codes=codes,
-            evolve_codes=evolve_codes,
-            mirror=mirror,
-            augment=augment,
-            seed=seed,
-            backend=backend,
-            threads=threads,
-            time_limit=time_limit,
-            checkpoint=checkpoint,
-            resume=resume,
-            should_stop=interrupted.is_set,
-            progress=progress,
-            **{name: value for name, value in settings.items() if value is not None},
+        detector = run(
+            **options, checkpoint=checkpoint, should_stop=lambda: bool(interrupt), progress=progress
         )
-        if out is None and path.exists() and not resume:  # another run took the name meanwhile
+        stopped = detector.model.training["stopped_early"]
+        if out is None and path.exists() and not given.resume:  # another run took the name meanwhile
             path = _default_name(resume=False)
+        elif stopped and _must_keep(path, interrupted=bool(interrupt)):
+            messages.print(f"The run stopped early, so {path} was not replaced.", style="yellow")
+            path = _unfinished_name(path)
         detector.save(path)
-    if not detector.model.training["stopped_early"]:
+    if not stopped:
         checkpoint.unlink(missing_ok=True)
     results.print(training_summary(detector.info(), path, time.monotonic() - started))
-    if interrupted.is_set():
-        sys.exit(130)
+    if interrupt:
+        sys.exit(128 + interrupt[0])
+
+
+def _load(options: TrainingOptions) -> dict[str, Any]:
+    """Read the data here, where its notes can be printed, and return the arguments that stand for it."""
+    from bitspot.datasets import load_dataset, training_photos
+
+    if not isinstance(options.data, Path):
+        messages.print("No --data, so training on built-in data: generated faces and backgrounds.")
+        return {}
+    dataset = load_dataset(options.data, split=options.split, format=options.format, purpose="train")
+    photos, notes = training_photos(dataset, options.backgrounds)
+    for note in (*dataset.notes, *notes):
+        messages.print(printable(note))
+    if dataset.problems:
+        messages.print(
+            f"Problems in the labels: {len(dataset.problems)}; `bitspot data` lists them.", style="yellow"
+        )
+    return {"data": photos, "backgrounds": None}
+
+
+def _must_keep(path: Path, interrupted: bool) -> bool:
+    """An interrupted run replaces no model. One that met its time limit replaces only another such."""
+    from bitspot.detectors.modelfile import load_model
+
+    if not path.exists() or not path.stat().st_size:
+        return False
+    try:
+        return interrupted or not load_model(path).training.get("stopped_early")
+    except ValueError:  # perhaps a newer release's
+        return True
+
+
+def _unfinished_name(model: Path) -> Path:
+    suffixes = ("unfinished" if number == 1 else f"unfinished-{number}" for number in count(1))
+    names = (model.with_name(f"{model.stem}-{suffix}{model.suffix}") for suffix in suffixes)
+    return next(name for name in names if not name.exists())
 
 
 def _checkpoint_of(model: Path) -> Path:
@@ -166,19 +138,23 @@ def _check_writable(path: Path) -> None:
 
 
 @contextmanager
-def _first_interrupt() -> Iterator[threading.Event]:
-    """Turn the first Ctrl-C into a request to stop. A second one aborts."""
-    interrupted = threading.Event()
+def _first_interrupt() -> Iterator[list[int]]:
+    """Turn the first Ctrl-C or SIGTERM into a request to stop, and list its number. A second one aborts."""
+    received: list[int] = []
 
-    def note(*_: object) -> None:
-        interrupted.set()
-        signal.signal(signal.SIGINT, previous)
+    def restore() -> None:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
 
-    previous = signal.signal(signal.SIGINT, note)
+    def note(number: int, _: object) -> None:
+        received.append(number)
+        restore()
+
+    previous = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
-        yield interrupted
+        yield received
     finally:
-        signal.signal(signal.SIGINT, previous)
+        restore()
 
 
 program = typer.Typer(add_completion=False, pretty_exceptions_enable=False)

@@ -7,13 +7,13 @@ import numpy as np
 from bitspot.ga.sampling.camera import NOISE
 from bitspot.lbp.jit import kernel
 
-_PIXELS_A_LEAF = 45
+_PIXELS_PER_LEAF = 45
 
 
 def dead_leaves(shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
     """Return a float32 scene in about 0 to 255."""
     height, width = shape
-    count = int(height * width / _PIXELS_A_LEAF * 2 ** rng.uniform(-2.5, 0))
+    count = int(height * width / _PIXELS_PER_LEAF * 2 ** rng.uniform(-2.5, 0))
     radius = np.minimum(rng.uniform(1.5, 5) / np.sqrt(1 - rng.random(count)), max(shape) / 3)
     stretch = 2 ** (rng.uniform(0, 1.5, count) ** 2)
     columns = (

@@ -9,7 +9,7 @@ from bitspot.lbp.nibbles import BLOCK, HALF, block_count, encode_patches
 from bitspot.lbp.planes import Plane
 from bitspot.lbp.threads import thread_map
 
-_BLOCKS_A_JOB = 16
+_BLOCKS_PER_JOB = 16
 
 
 def encode_samples(
@@ -20,9 +20,9 @@ def encode_samples(
     split = block_count(len(positives))
     packed = padded((split + block_count(len(negatives)), cells, HALF))
     jobs = [
-        (patches[block * BLOCK : (block + _BLOCKS_A_JOB) * BLOCK], part[block:])
+        (patches[block * BLOCK : (block + _BLOCKS_PER_JOB) * BLOCK], part[block:])
         for patches, part in ((positives, packed[:split]), (negatives, packed[split:]))
-        for block in range(0, block_count(len(patches)), _BLOCKS_A_JOB)
+        for block in range(0, block_count(len(patches)), _BLOCKS_PER_JOB)
     ]
     thread_map(lambda job: encode_patches(job[0], planes, reach, job[1]), jobs, threads)
     return Samples(packed, len(positives), len(negatives))

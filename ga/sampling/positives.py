@@ -5,16 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 from bitspot.ga.sampling.camera import NOISE, degrade, draw_conditions
-from bitspot.ga.sampling.scenes import Scenes
-from bitspot.ga.targets import Frame, Target
+from bitspot.ga.sampling.cutouts import Cutouts, CutoutSource
+from bitspot.ga.targets import Target
+from bitspot.ga.truth.photos import Photo
 from bitspot.lbp.buffers import padded
 from bitspot.lbp.jit import kernel
-from bitspot.lbp.pyramid import ONE, Scratch, build_octaves, cut_patches, new_scratch, resample
+from bitspot.lbp.pyramid import ONE, Scratch, new_scratch, resample
 from bitspot.lbp.threads import thread_map
 
-_COARSEST, _FINEST = 1.3, 2.6  # pixels a cell in a cut-out, unless the photo has fewer
 _MAX_RATIO = 1.8
-_CUTOUT_BYTES = 300 << 20
 _BATCH = 2048
 _ZOOM, _STRETCH = 0.1, 0.05  # octaves: either way, and a standard deviation
 _TILT = 7  # degrees, a standard deviation
@@ -22,83 +21,56 @@ _MARK_CHANCES = (0.35, 0.25, 0.2, 0.1)  # two spots of glare, two lines
 
 
 class Positives:
-    """Holds a cut-out of each of a target's objects, with the real pixels around it."""
+    """Draws patches from cut-outs of a target's objects."""
 
-    def __init__(self, scenes: Scenes, target: Target, frame: Frame, threads: int) -> None:
-        self._frame, self._threads = frame, threads
-        self._side = math.ceil(_FINEST * math.hypot(*frame.patch))
-        objects = [
-            [
-                box
-                for box in photo.boxes
-                if not box.ignore and box.label in target.sources + target.flipped_sources
-            ]
-            for photo in scenes.photos
-        ]
-        keep_every = math.ceil(sum(map(len, objects)) * self._side**2 / _CUTOUT_BYTES) or 1
-        chosen = [index for index, boxes in enumerate(objects) if boxes][::keep_every]
-
-        def cut(index: int) -> tuple[np.ndarray, np.ndarray]:
-            grey, places, poses = scenes.grey(index), [], []
-            for box in objects[index]:
-                cell = target.cell_size(box)
-                octave = min(
-                    max(math.floor(math.log2(cell / _COARSEST)), 0), min(grey.shape).bit_length() - 1
-                )
-                x, y = (box.x + box.width / 2) / 2**octave, (box.y + box.height / 2) / 2**octave
-                left, top = round(x) - self._side // 2, round(y) - self._side // 2
-                places.append((octave, ONE, left, top))
-                poses.append((x - left, y - top, cell / 2**octave, 1 if box.label in target.sources else -1))
-            octaves = build_octaves(grey, max(place[0] for place in places) + 1)
-            return cut_patches(octaves, np.array(places), self._side, self._side), np.array(poses)
-
-        parts = thread_map(cut, chosen, threads) or [
-            (np.empty((0, self._side, self._side), np.uint8), np.empty((0, 4)))
-        ]
-        self._cutouts, self._poses = (np.concatenate(column) for column in zip(*parts, strict=True))
+    def __init__(self, photos: Sequence[Photo], target: Target, threads: int, room: int) -> None:
+        """The cut-outs take at most `room` bytes at a time."""
+        self._target, self._threads = target, threads
+        self._cutouts = CutoutSource(photos, target, threads, room)
 
     def __len__(self) -> int:
-        return len(self._poses)
+        return len(self._cutouts)
 
     def synthesise(self, count: int, seed: Sequence[int], flip_chance: float = 0) -> np.ndarray:
         """Return (count, height, width) patches. The chance of a flip does not change the jitter."""
-        width, height = self._frame.patch
+        target, cutouts = self._target, self._cutouts.draw(seed)
+        width, height = target.window.patch
         patches = np.empty((count, height, width), np.uint8)
 
         def fill(first: int) -> None:
             rng = np.random.default_rng([*seed, first])
             batch = padded((min(_BATCH, count - first), height, width))
-            sources = rng.integers(len(self), size=len(batch))
-            ratios, warps = self._draw_warps(self._poses[sources], rng, flip_chance)
+            sources = rng.integers(len(cutouts.pixels), size=len(batch))
+            ratios, warps = self._draw_warps(cutouts, sources, rng, flip_chance)
             canvas = math.ceil(_MAX_RATIO * width + 1) * math.ceil(_MAX_RATIO * height + 1)
             buffers = (np.empty(canvas, np.float32), np.empty(canvas, np.float32), padded(canvas))
-            marks = _draw_marks(len(batch), self._frame.augment, rng)
-            conditions = draw_conditions(len(batch), self._frame.augment, rng)
-            shadows = _draw_shadows(len(batch), self._frame.shadows, rng)
+            marks = _draw_marks(len(batch), target.augment, rng)
+            conditions = draw_conditions(len(batch), target.augment, rng)
+            shadows = _draw_shadows(len(batch), target.shadows, rng)
             settings = (sources, ratios, warps, np.concatenate([marks, shadows], axis=1), conditions)
-            _render(self._cutouts, settings, NOISE, buffers, new_scratch(), batch)
+            _render(cutouts.pixels, settings, NOISE, buffers, new_scratch(), batch)
             patches[first : first + len(batch)] = batch
 
         thread_map(fill, range(0, count, _BATCH), self._threads)
         return patches
 
     def _draw_warps(
-        self, poses: np.ndarray, rng: np.random.Generator, flip_chance: float
+        self, cutouts: Cutouts, sources: np.ndarray, rng: np.random.Generator, flip_chance: float
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return each sample's pyramid ratio, and the affine map from its canvas to its cut-out."""
-        count, (width, height) = len(poses), self._frame.patch
+        count, (width, height), shift = len(sources), self._target.window.patch, self._target.shift
         ratios = (rng.uniform(1, _MAX_RATIO, count) * ONE).astype(np.int64)
-        flip = poses[:, 3] * np.where(rng.random(count) < flip_chance, -1, 1)
-        scale = poses[:, 2] * 2 ** rng.uniform(-_ZOOM, _ZOOM, count) * ONE / ratios
+        flip = np.where(cutouts.flipped[sources] != (rng.random(count) < flip_chance), -1, 1)
+        scale = cutouts.cell_sizes[sources] * 2 ** rng.uniform(-_ZOOM, _ZOOM, count) * ONE / ratios
         stretch = 2 ** rng.normal(0, _STRETCH, count)
         # A long window's ends move further for the same tilt.
         tilt = np.radians(rng.normal(0, _TILT * min(width, height) / max(width, height), count))
         across = scale * stretch * [flip * np.cos(tilt), np.sin(tilt)]
         down = scale / stretch * [-flip * np.sin(tilt), np.cos(tilt)]
         centre = (
-            np.array([[width], [height]]) / 2 + rng.uniform(-self._frame.shift, self._frame.shift, (2, count))
+            np.array([[width], [height]]) / 2 + rng.uniform(-shift, shift, (2, count))
         ) * ratios / ONE - 0.5
-        origin = poses[:, :2].T - 0.5 - centre[0] * across - centre[1] * down
+        origin = cutouts.centres[sources].T - 0.5 - centre[0] * across - centre[1] * down
         return ratios, np.ascontiguousarray(np.concatenate([origin, across, down]).T, np.float32)
 
 
@@ -136,6 +108,7 @@ def _draw_shadows(count: int, chance: float, rng: np.random.Generator) -> np.nda
 
 @kernel
 def _warp(cutout: np.ndarray, warp: np.ndarray, width: int, height: int, image: np.ndarray) -> None:
+    """Fill the flat `image`. `warp` has the origin in the cut-out, a step across and a step down, as x, y."""
     zero, limit = np.float32(0), np.float32(len(cutout) - 1.01)
     for y in range(height):
         row_u, row_v = warp[0] + np.float32(y) * warp[4], warp[1] + np.float32(y) * warp[5]
@@ -153,6 +126,8 @@ def _warp(cutout: np.ndarray, warp: np.ndarray, width: int, height: int, image: 
 @kernel
 def _paint(mark: np.ndarray, width: int, height: int, image: np.ndarray) -> None:
     centre_x, centre_y, angle, length, thickness, shade, opacity = mark
+    if opacity == 0:
+        return
     cos, sin, side = math.cos(angle), math.sin(angle), min(width, height)
     for y in range(height):
         for x in range(width):
@@ -171,6 +146,7 @@ def _render(
     scratch: Scratch,
     patches: np.ndarray,
 ) -> None:
+    """Fill `patches`. `settings` have one row per patch, and `buffers` are flat and hold one canvas each."""
     sources, ratios, warps, marks, conditions = settings
     image, spare, pixels = buffers
     _, rows, columns = patches.shape
@@ -178,8 +154,7 @@ def _render(
         width, height = (columns * ratios[i] + ONE - 1) // ONE, (rows * ratios[i] + ONE - 1) // ONE
         _warp(cutouts[sources[i]], warps[i], width, height, image)
         for mark in range(marks.shape[1]):
-            if marks[i, mark, 6] > 0:
-                _paint(marks[i, mark], width, height, image)
+            _paint(marks[i, mark], width, height, image)
         degrade(image, spare, (height, width), conditions[i], noise, pixels)
         start = np.int64(0)
         resample(

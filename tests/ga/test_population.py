@@ -14,7 +14,7 @@ def random_samples(rng, cells):
 
 @pytest.fixture(autouse=True)
 def small_shares(monkeypatch):
-    monkeypatch.setattr("bitspot.ga.samples._BLOCKS_A_THREAD", 1)
+    monkeypatch.setattr("bitspot.ga.samples._BLOCKS_PER_THREAD", 1)
 
 
 @pytest.mark.parametrize(("cells", "tables", "threads"), [(1, 1, 1), (64, 19, 3), (241, 8, 1), (700, 4, 2)])

@@ -7,12 +7,14 @@ from bitspot.ga.assemble import Draft, assemble, bare_model
 from bitspot.ga.builtin import builtin_photos
 from bitspot.ga.builtin.faces import MODEL_PATH
 from bitspot.ga.early_exit import ExitPlan
-from bitspot.ga.false_alarms import fit_curves
+from bitspot.ga.facts import label_facts, rival_groups
+from bitspot.ga.job import Plan
 from bitspot.ga.recipe import Recipe
 from bitspot.ga.sampling import camera, positives
+from bitspot.ga.sampling.crops import tile_crops
+from bitspot.ga.sampling.cutouts import CutoutSource
 from bitspot.ga.sampling.mining import Miner
-from bitspot.ga.sampling.scenes import Scenes, split_photos, tile_crops
-from bitspot.ga.targets import plan_frame, plan_targets, rival_groups
+from bitspot.ga.targets import plan_targets
 from bitspot.ga.truth.matching import is_background
 from bitspot.ga.truth.photos import Box, Photo
 from scipy import ndimage
@@ -23,9 +25,13 @@ EYES = ("left-eye", "right-eye")
 
 
 def plan(photos, labels, **settings):
-    recipe = Recipe(labels, **settings)
-    frame = plan_frame(photos, labels, recipe)
-    return frame, plan_targets(photos, labels, recipe, frame)
+    facts = tuple(label_facts(photos, label, [label]) for label in labels)
+    (target,) = plan_targets(facts, Recipe(**settings), Plan())
+    return target
+
+
+def synthesise(photos, target):
+    return positives.Positives(photos, target, 1, 1 << 20).synthesise(2000, (0,))
 
 
 def test_warping_matches_scipy():
@@ -54,28 +60,27 @@ def test_positives_are_centred_on_the_box_at_the_scale_of_the_model():
     image = np.zeros((200, 300), np.uint8)
     image[70:110, 150:190] = 200
     photos = [Photo("square", image.copy, (Box("square", 150, 70, 40, 40),))]
-    frame, (target,) = plan(photos, ("square",), size=(16, 16), context=2, augment=0)
-    mean = positives.Positives(Scenes(photos, 0), target, frame, 1).synthesise(2000, (0,)).mean(axis=0)
-    assert np.add(ndimage.center_of_mass(mean), 0.5) == pytest.approx(np.divide(frame.patch, 2), abs=0.05)
+    target = plan(photos, ("square",), size=(16, 16), context=2, augment=0)
+    mean = synthesise(photos, target).mean(axis=0)
+    assert np.add(ndimage.center_of_mass(mean), 0.5) == pytest.approx(
+        np.divide(target.window.patch, 2), abs=0.05
+    )
     assert mean.sum() / 200 == pytest.approx(8 * 8, rel=0.04)
 
 
 def test_shadows_darken_some_positives_but_never_one_of_a_pair():
     photos = [Photo("", partial(np.full, (200, 200), 200, np.uint8), (Box("thing", 80, 80, 40, 40),))]
-    frame, (target,) = plan(photos, ("thing",), augment=1)
-    lit, shaded = (
-        positives.Positives(Scenes(photos, 0), target, one, 1).synthesise(2000, (0,)).mean(axis=(1, 2))
-        for one in (frame._replace(shadows=0), frame)
-    )
+    target = plan(photos, ("thing",), augment=1)
+    lit, shaded = (synthesise(photos, one).mean(axis=(1, 2)) for one in (target._replace(shadows=0), target))
     assert np.mean(shaded < lit) == pytest.approx(0.1, abs=0.03) and (shaded <= lit).all()
-    assert plan(builtin_photos(5), EYES)[0].shadows == 0
+    assert plan(builtin_photos(5), EYES).shadows == 0
 
 
 @pytest.mark.parametrize(("side", "context"), [(40, 1.3), (120, 1.0)])
 def test_only_small_objects_get_surroundings_in_their_window(side, context):
     photos = [Photo("", partial(np.zeros, (200, 200), np.uint8), (Box("thing", 20, 20, side, side),))]
-    frame, _ = plan(photos, ("thing",))
-    assert frame.window[0] / (frame.box_width / 256) == pytest.approx(context, abs=0.01)
+    window = plan(photos, ("thing",)).window
+    assert window.cells[0] / (window.box[0] / 256) == pytest.approx(context, abs=0.01)
 
 
 def test_ignore_regions_are_never_mined():
@@ -84,10 +89,10 @@ def test_ignore_regions_are_never_mined():
     photos = [
         Photo("", image.copy, (Box("thing", 10, 10, 16, 16), Box("thing", 110, -50, 200, 220, ignore=True)))
     ]
-    frame, (target,) = plan(photos, ("thing",), size=(8, 8), augment=0)
-    patches = Miner(Scenes(photos, 0), target, frame, 1).at_random(bare_model(frame, target), 2000, (0,))
+    target = plan(photos, ("thing",), size=(8, 8), augment=0)
+    patches = Miner(photos, target, 1).at_random(bare_model(target), 2000, (0,))
     assert len(patches) >= 2000
-    assert np.mean(patches[:, frame.reach + 4, frame.reach + 4] > 180) == 0
+    assert np.mean(patches[:, target.window.reach + 4, target.window.reach + 4] > 180) == 0
 
 
 def test_windows_near_an_object_are_no_background():
@@ -97,12 +102,12 @@ def test_windows_near_an_object_are_no_background():
 
 
 def test_the_other_eye_is_no_negative_but_the_other_arrow_is():
-    _, (eye,) = plan(builtin_photos(5), ("left-eye",))
-    assert (eye.no_negatives, eye.flipped_sources, eye.mirrored_label) == (EYES, ("right-eye",), None)
+    eye = plan(builtin_photos(5), ("left-eye",))
+    assert (eye.partners, eye.flipped, eye.mirrored_label) == (("right-eye",), ("right-eye",), None)
     read = partial(np.zeros, (50, 50), np.uint8)
     signs = [Photo(side, read, (Box(f"{side}-arrow", 5, 5, 20, 20),)) for side in ("left", "right")]
-    _, (arrow,) = plan(signs, ("left-arrow",))
-    assert (arrow.no_negatives, arrow.flipped_sources) == (("left-arrow",), ())
+    arrow = plan(signs, ("left-arrow",))
+    assert (arrow.partners, arrow.flipped) == ((), ())
 
 
 def test_eyes_compete_with_each_other_but_not_with_faces():
@@ -111,14 +116,15 @@ def test_eyes_compete_with_each_other_but_not_with_faces():
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_a_twin_table_scores_the_mirror_image_alike(seed):
+def test_a_partners_table_scores_the_mirror_image_alike(seed):
     rng = np.random.default_rng(seed)
-    frame, (target,) = plan(builtin_photos(2), EYES, size=(8, 6), context=1)
-    planes = (*frame.planes[:2], *random_planes(rng))
+    target = plan(builtin_photos(2), EYES, size=(8, 6), context=1)
+    planes = (*target.planes[:2], *random_planes(rng))
     cells = 48 * len(planes)
     exit_plan = ExitPlan(rng.permutation(cells), np.zeros((cells // 8, 2)))
+    target = target._replace(window=target.window._replace(box=(8 * 256, 6 * 256)))
     draft = Draft(target, planes, rng.integers(0, 65536, cells, np.uint16), exit_plan, (0, 1))
-    model = assemble(frame._replace(box_width=8 * 256), [draft], [1], 0.01, {})
+    model = assemble([draft], [1], 0.01, dict.fromkeys(EYES, 0))
     assert len(model.planes) <= 2 * len(planes) - 2
     scanner, grey = Scanner(model), rng.integers(0, 256, (30, 40), np.uint8)
     levels = scanner.levels(grey.shape, (8, 8))
@@ -136,24 +142,27 @@ def test_early_exit_loses_no_more_than_it_may_and_stops_backgrounds(loss):
     assert np.mean((backgrounds < bounds)[:15].any(axis=0)) > 0.9
 
 
-def test_calibration_recovers_planted_rates_by_size_and_beyond_its_data():
-    rng = np.random.default_rng(0)
-    small, large = (
-        np.column_stack([[size] * 2000, rng.exponential(mean, 2000) ** 2])
-        for size, mean in ((25, 10), (90, 30))
-    )
-    curves = fit_curves(3, np.concatenate([small, large]).astype(int), np.array([(25, 1e6), (90, 1e4)]), 20)
-    assert [curve.size for curve in curves] == [0, 40]
-    for curve, mean, rate in zip(curves, (10, 30), (2e-3, 0.2), strict=True):
-        roots = np.array([2, 4, 7]) * mean
-        assert np.log(curve.rates_at(roots**2)) == pytest.approx(np.log(rate) - roots / mean, abs=0.9)
+def test_objects_beyond_the_memory_budget_are_streamed_so_that_each_can_be_drawn():
+    def numbered(first):
+        return np.arange(first, first + 10, dtype=np.uint8).repeat(20)[None].repeat(20, 0)
+
+    boxes = tuple(Box("dot", 20 * place + 5, 5, 10, 10) for place in range(10))
+    photos = [Photo("", partial(numbered, first), boxes) for first in range(0, 60, 10)]
+    source, seen = CutoutSource(photos, plan(photos, ("dot",), size=8), 1, room=20_000), set()
+    for seed in range(100):
+        pixels = source.draw((seed,)).pixels
+        assert 0 < pixels.nbytes <= 20_000
+        seen.update(pixels[:, pixels.shape[1] // 2, pixels.shape[2] // 2].tolist())
+    assert seen == set(range(60))
 
 
-def test_the_split_is_by_photo_and_keeps_a_rare_label_for_training():
-    photos = [Photo(str(i), list, (Box("rare" if i == 0 else "usual", 0, 0, 9, 9),)) for i in range(101)]
-    training, validation = split_photos(photos, ("rare", "usual"))
-    assert len(validation) == 15 and photos[0] in training
-    assert sorted(photo.name for photo in training + validation) == sorted(photo.name for photo in photos)
+def test_crops_of_each_label_keep_their_own_shape():
+    crops = [
+        Photo("", partial(np.zeros, (height, width), np.uint8), (Box(label, 0, 0, width, height),), True)
+        for label, width, height in [("car", 40, 10), ("person", 10, 30)] * 3
+    ]
+    shapes = {(box.label, box.width, box.height) for sheet in tile_crops(crops, 1) for box in sheet.boxes}
+    assert shapes == {("car", 40, 10), ("person", 10, 30)}
 
 
 def test_crops_keep_their_boxes_on_a_sheet():
