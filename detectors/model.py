@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from bitspot.detectors.calibration import Calibration, Confidence
+from bitspot.detectors.look import Look
 from bitspot.lbp.planes import MAX_COLOUR_WEIGHT, MAX_OFFSET, AnyPlane, ColourPlane, Plane, reach
 
 STAGE = 8  # cells between early-exit checks
@@ -71,7 +72,7 @@ class Model:
     labels: tuple[Label, ...]
     tables: tuple[Table, ...]
     level_stride: int = 1  # 2 or 3 scans every second or third level of the pyramid
-    look: Any = None  # the second look; with one, tables only propose candidates
+    look: Look | None = None  # the second look; with one, tables only propose candidates
     training: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -86,6 +87,11 @@ class Model:
         )
         for plane in self.planes:
             _check_plane(plane)
+        if self.look:
+            if fault := self.look.fault(len(self.colour_planes), len(self.labels)):
+                raise ValueError(fault)
+            for plane in self.look.planes:
+                _check_plane(plane)
         for table in self.tables:
             _check_table(table, len(self.planes), len(self.labels))
         for index, label in enumerate(self.labels):

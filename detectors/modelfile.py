@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from bitspot.detectors.calibration import Calibration, Confidence, Curve
 from bitspot.detectors.files import write_atomically
+from bitspot.detectors.look import MAX_LAYERS, MAX_LOOK_PLANES, WIDTH, Layer, Look
 from bitspot.detectors.model import (
     MAX_CELLS,
     MAX_LABELS,
@@ -30,6 +31,7 @@ SUFFIX = ".bitspot"
 MAX_FILE_BYTES = 8 << 20  # and the most that a header unpacks to
 SHIPPED = Path(__file__).parent / "models"
 
+_LOOK_SETTINGS = ("block", "context", "looks", "candidates")
 _MAX_CURVES = 128
 _MAX_NESTING = 16  # of the training record
 _MAGIC = b"BITSPOT\n"
@@ -90,9 +92,11 @@ def to_bytes(model: Model) -> bytes:
             for table in model.tables
         ],
         "level_stride": model.level_stride,
+        "look": model.look and _look_entry(model.look),
         "training": model.training,
     }
     body = b"".join(_table_body(table, len(model.planes)) for table in model.tables)
+    body += _look_body(model.look) if model.look else b""
     text = zlib.compress(json.dumps(header, separators=(",", ":"), allow_nan=False).encode(), 9)
     content = _PREFIX.pack(_MAGIC, VERSION, len(text)) + text + body
     return content + zlib.crc32(content).to_bytes(4, "little")
@@ -121,6 +125,29 @@ def _table_body(table: Table, planes: int) -> bytes:
         + words.astype("<u2").tobytes()
         + pack_bits(table.bounds, (len(words) + 1).bit_length())
     )
+
+
+def _look_entry(look: Look) -> dict[str, Any]:
+    return {
+        **{name: getattr(look, name) for name in _LOOK_SETTINGS},
+        "planes": [plane._asdict() for plane in look.planes],
+        "codes": len(look.table),
+        "layers": [(*layer.weights.shape, layer.shift) for layer in look.layers],
+    }
+
+
+def _look_body(look: Look) -> bytes:
+    parts = [_pack_weights(look.table, 4), _pack_weights(look.bias, 8)]
+    for layer in look.layers:
+        parts += [
+            _pack_weights(layer.weights, 8 if layer is look.layers[-1] else 4),
+            _pack_weights(layer.biases, 16),
+        ]
+    return b"".join(parts)
+
+
+def _pack_weights(weights: np.ndarray, bits: int) -> bytes:
+    return pack_bits(weights.astype(np.int64) + (1 << bits - 1), bits)
 
 
 def from_bytes(content: bytes) -> Model:
@@ -172,8 +199,27 @@ def _parse(header: Any, body: Body) -> Model:
         tuple(map(_parse_label, _entries(header, "labels", MAX_LABELS))),
         tuple(_parse_table(entry, body, len(planes)) for entry in _entries(header, "tables", MAX_TABLES)),
         operator.index(header["level_stride"]),
-        training=_parse_record(header["training"]),
+        _parse_look(header["look"], body) if header.get("look") else None,
+        _parse_record(header["training"]),
     )
+
+
+def _parse_look(entry: Any, body: Body) -> Look:
+    def weights(bits: int, *shape: int) -> np.ndarray:
+        if min(shape) < 1:
+            raise ValueError("the second look has an empty array")
+        numbers = body.take_bits(bits, math.prod(shape)) - (1 << bits - 1)
+        return numbers.astype(np.int8 if bits <= 8 else np.int16).reshape(shape)
+
+    table, bias = weights(4, operator.index(entry["codes"]), 16, WIDTH), weights(8, WIDTH)
+    shapes = list(map(_whole, _entries(entry, "layers", MAX_LAYERS)))
+    layers = tuple(
+        Layer(weights(8 if number == len(shapes) else 4, inputs, outputs), weights(16, outputs), shift)
+        for number, (inputs, outputs, shift) in enumerate(shapes, 1)
+    )
+    planes: Any = tuple(map(parse_plane, _entries(entry, "planes", MAX_LOOK_PLANES)))
+    settings = {name: operator.index(entry[name]) for name in _LOOK_SETTINGS}
+    return Look(planes=planes, table=table, bias=bias, layers=layers, **settings)
 
 
 def parse_plane(entry: Any) -> AnyPlane:

@@ -7,6 +7,7 @@ import numpy as np
 from bitspot.detectors.grouping import Candidates, Groups, best_candidates, best_groups
 from bitspot.detectors.hits import best_hits, hit_capacity
 from bitspot.detectors.levels import Level, Sizes, ladder_for, ladder_of, plan_levels
+from bitspot.detectors.looking import Looker
 from bitspot.detectors.model import Model
 from bitspot.detectors.program import Program, build_program
 from bitspot.detectors.scoring import TILE_COLUMNS, TILE_ROWS, Workspace, new_workspace, score_tiles
@@ -33,6 +34,7 @@ class Scanner:
         self._program = build_program(model)
         self._colour_tests = colour_array(model.colour_planes)
         self._any_score = np.zeros(len(model.labels), np.int64)
+        self.looker = Looker(model) if model.look else None
         self._idle: list[Workspace] = []
 
     @cached_property
@@ -52,7 +54,11 @@ class Scanner:
         """Return the groups that reach their label's `lowest` score (int64), or else every group."""
         picture, ladder = self.picture(image), ladder_for(self.model, sizes)
         hits = self._best_hits(picture, ladder, hit_capacity(picture.shape), threads)
-        return best_groups(self.model, ladder, hits, self._any_score if lowest is None else lowest)
+        lowest = self._any_score if lowest is None else lowest
+        if self.looker is None:
+            return best_groups(self.model, ladder, hits, lowest)
+        candidates = best_candidates(self.model, ladder, hits, self.looker.look.candidates_in(picture.shape))
+        return self.looker.detect(picture, candidates.boxes, lowest, threads)
 
     def candidates(self, image: Image, sizes: Sizes, most: int, threads: int = 1) -> Candidates:
         """Return the best `most` groups, with no suppression."""

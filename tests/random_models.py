@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from bitspot.detectors.look import Layer, Look, code_count
 from bitspot.detectors.model import Label, Model, Table
 from bitspot.lbp.planes import ColourPlane, ColourTest, Comparison, Plane
 
@@ -70,6 +71,32 @@ def random_model(rng, largest=16, most_cells=300, mixed=False, colour=False):
         like = tables[0] if tables and not mixed else None
         tables.append(random_table(rng, label, len(planes), largest, most_cells, like))
     return Model(planes, labels, tuple(tables), int(rng.integers(1, 4)) if mixed else 1)
+
+
+def with_random_look(model, rng):
+    """Shifts keep the activations in use, so that some boxes are dropped, and the rest move and merge."""
+    planes, block = (
+        tuple(plane._replace(smooth=False) for plane in random_planes(rng)),
+        int(rng.integers(1, 4)),
+    )
+    hidden = [[(128, 32), (512, 64)], [(128, 16), (64, 48), (192, 32)], [(2048, 16)]][rng.integers(3)]
+    shapes = [(*shape, 7, round(np.log2(3 * shape[0] ** 0.5))) for shape in hidden]
+    layers = [
+        Layer(
+            rng.integers(-most - 1, most + 1, (inputs, outputs), np.int8),
+            rng.integers(10, 60, outputs, np.int16),
+            shift,
+        )
+        for inputs, outputs, most, shift in (*shapes, (hidden[-1][1], 4 + len(model.labels), 127, 8))
+    ]
+    for layer in layers[:-1]:
+        layer.weights[::2][layer.weights[::2] < -6] += 8  # a mean of 0
+    table = rng.integers(-7, 8, (code_count(len(planes) + len(model.colour_planes), block), 16, 32), np.int8)
+    settings = (int(rng.integers(1, 4)), int(rng.integers(1, 2000)))
+    bias = rng.integers(-20, 100, 32, np.int8)
+    return replace(
+        model, look=Look(planes, block, int(rng.integers(14, 33)), table, bias, tuple(layers), *settings)
+    )
 
 
 def reshaped(model, box_width=None, **fields):
