@@ -34,7 +34,9 @@ class Cnn:
         output = self._session.run(None, {"pixels": small[None]})[0][0]
         found = []
         for label, logits in zip(self._labels, output[BOX_CHANNELS:], strict=True):
-            peaks = (logits == cv2.dilate(logits, None)) & (logits > np.log(lowest / (1 - lowest)))
+            peaks = (logits == cv2.dilate(logits, np.ones((3, 3), np.uint8))) & (
+                logits > np.log(lowest / (1 - lowest))
+            )
             rows, columns = np.nonzero(peaks)
             offsets, log_sides = output[:2, rows, columns], output[2:BOX_CHANNELS, rows, columns]
             scores, sides = (1 / (1 + np.exp(-logits[rows, columns]))).tolist(), UNIT_BOX * np.exp(log_sides)

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 import bitspot
 from bench.cnn import Sighting
+from bitspot.images import read_colour
 
 LOOSE = 30  # false alarms per frame, at which curves are drawn
 _MOST_BOXES = 300  # per image and label
@@ -38,7 +38,7 @@ class TestSet:
             self._truth = COCO(path)
         self._ids = {category["name"]: number for number, category in self._truth.cats.items()}
         self.labels = list(self._ids)
-        self.images = [cv2.imread(str(path.parent / one["file_name"])) for one in self._truth.imgs.values()]
+        self.images = [read_colour(path.parent / one["file_name"]) for one in self._truth.imgs.values()]
 
     def judge(self, found: Sequence[Sequence[Sighting]], zoom: float = 1) -> Figures:
         """`found` has a list for each image, which was enlarged by `zoom`."""

@@ -50,8 +50,10 @@ class Race:
 
     def milliseconds(self) -> list[float]:
         """Ours, then the CNN's."""
-        rivals = [partial(sightings, self.detector), self.cnn.detect]
-        return [1000 * seconds for seconds in best_times(rivals, self.test.images[:_TIMED_PHOTOS])]
+        times = best_times(
+            [partial(sightings, self.detector), self.cnn.detect], self.test.images[:_TIMED_PHOTOS]
+        )
+        return [1000 * seconds for seconds in times]
 
     def accuracy(self, detect: Callable[[np.ndarray], list[Sighting]]) -> dict[str, float]:
         images, judge = self.test.images, self.test.judge
@@ -69,7 +71,7 @@ class Race:
 
 def measure(folder: Path, models: Path) -> dict[str, float]:
     model, cost = trained(folder, models)
-    race, row = Race(folder, model), {}
+    race, row = Race(folder, model), dict[str, float]()
     ours, theirs = race.accuracy(race.ours_loose), race.accuracy(race.cnn_loose)
     for name in ours:
         row |= {name: ours[name], f"CNN {name}": theirs[name]}

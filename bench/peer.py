@@ -162,7 +162,9 @@ def read_scenes(folder: Path) -> tuple[list[Scene], int, float]:
     sizes = [np.sqrt(np.prod(note["bbox"][2:])) for note in truth["annotations"] if not note["iscrowd"]]
     scale, scenes = min(1.0, MEDIAN_OBJECT / float(np.median(sizes))), []
     for image in truth["images"]:
-        own, rgb = notes[image["id"]], cv2.imread(str(folder / image["file_name"]))[..., ::-1]
+        own, rgb = notes[image["id"]], cv2.imread(str(folder / image["file_name"]), cv2.IMREAD_COLOR_RGB)
+        if rgb is None:
+            raise SystemExit(f"cannot read {folder / image['file_name']}")
         corners, sides = np.hsplit(np.reshape([note["bbox"] for note in own], (-1, 4)) * scale, 2)
         labels = np.array([IGNORE if n["iscrowd"] else ids.index(n["category_id"]) for n in own], int)
         small = cv2.resize(rgb, None, None, scale, scale, cv2.INTER_AREA)
