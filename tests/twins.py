@@ -142,11 +142,12 @@ def candidates(model, levels, found):
 
 def groups(model, levels, found):
     """Return (x, y, width, height, score, table) for every group, best first."""
-    kept, result, family = [], [], [model.labels[table.label].rivals for table in model.tables]
+    family = np.array([model.labels[table.label].rivals for table in model.tables])
+    kept, result = np.empty((0, 7), int), []
     for score, seed, mean in gathered(model, levels, found):
-        rivals = [k for k in kept if family[k[6]] == family[seed[6]]]
-        if not any((2 * abs(k[:2] - seed[:2]) < np.maximum(k[2:4], seed[2:4])).all() for k in rivals):
-            kept.append(seed)
+        near = (2 * abs(kept[:, :2] - seed[:2]) < np.maximum(kept[:, 2:4], seed[2:4])).all(1)
+        if not (near & (family[kept[:, 6]] == family[seed[6]])).any():
+            kept = np.vstack([kept, seed])
             size = np.maximum((mean[2:] + 8) // 16, 1)
             result.append((*((mean[:2] - 8 * size + 8) // 16), *size, score, seed[6]))
     return np.array(result).reshape(-1, 6)

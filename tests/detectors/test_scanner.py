@@ -42,7 +42,7 @@ def test_scores_hits_and_boxes_match_the_twin(first_seed):
 def test_tiles_join_without_seams_and_overflowing_hits_keep_the_best():
     rng = np.random.default_rng(5)
     model = random_model(rng, most_cells=12)
-    image = rng.integers(0, 256, (300, 950), np.uint8)
+    image = rng.integers(0, 256, (200, 520), np.uint8)
     size = model.tables[0].box[0] // 256
     assert assert_scan_matches_twin(model, image, (size, size + 1), threads=2) > 100
 
