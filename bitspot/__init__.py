@@ -19,6 +19,7 @@ _HOMES = {
     "Search": "scanning.search",
     "Steadier": "scanning.steady",
     "Tracker": "scanning.tracking",
+    "Watcher": "scanning.watching",
     "camera_grey": "camera",
     "camera_pixels": "camera",
     "export_c": "export",
@@ -70,6 +71,7 @@ if TYPE_CHECKING:  # the same names again, since a type checker runs no code
     from bitspot.scanning.search import Search as Search
     from bitspot.scanning.steady import Steadier as Steadier
     from bitspot.scanning.tracking import Tracker as Tracker
+    from bitspot.scanning.watching import Watcher as Watcher
     from bitspot.training import train as train
 else:
     __getattr__ = _import

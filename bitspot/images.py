@@ -79,7 +79,7 @@ def write_image(path: str | Path, array: np.ndarray) -> None:
         done = False
     if not done:
         raise ValueError(f"{path}: cannot write this image as '{path.suffix}'; use .png")
-    write_atomically(path, data.tobytes())
+    write_atomically(path, data.tobytes(), durable=False)
 
 
 def to_pixels(array: np.ndarray) -> np.ndarray:

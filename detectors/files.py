@@ -12,14 +12,15 @@ def draft_path(path: Path) -> Path:
 
 
 @contextmanager
-def _draft(path: Path, content: bytes) -> Iterator[Path]:
+def _draft(path: Path, content: bytes, durable: bool = True) -> Iterator[Path]:
     """Yield a complete copy beside `path`, and remove it unless it was moved. Errors name `path`."""
     draft = draft_path(path)
     try:
         with draft.open("xb") as file:
             file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         yield draft
     except OSError as error:
         if error.filename not in (None, str(draft)):
@@ -30,9 +31,10 @@ def _draft(path: Path, content: bytes) -> Iterator[Path]:
             draft.unlink()
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, content: bytes, durable: bool = True) -> None:
+    """`durable` waits some milliseconds for the disk, so that the file survives a power cut too."""
     path = path.resolve()  # write through a link, not over it
-    with _draft(path, content) as draft:
+    with _draft(path, content, durable) as draft:
         draft.replace(path)
 
 

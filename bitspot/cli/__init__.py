@@ -1,5 +1,7 @@
 """The command line. Commands import their work lazily, so that `--help` loads neither OpenCV nor numba."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -49,6 +51,7 @@ def _run(program: typer.Typer) -> None:
         if isinstance(stream, io.TextIOWrapper):
             # Windows would write a file or a pipe in its code page. A terminal may lack some characters.
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+    atexit.register(gc.freeze)  # a last search for garbage among numba's objects is a sixth of a short run
     # Unwind as on Ctrl-C, so that videos are closed and half-written files removed.
     before = signal.signal(signal.SIGTERM, _stop)
     try:

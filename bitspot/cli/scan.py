@@ -80,6 +80,12 @@ def scan(
         Path | None, _output("Save a new COCO data set, to correct and train on.", metavar="FILE.json")
     ] = None,
     threads: Annotated[int | None, _speed("Default: every core.")] = None,
+    watch: Annotated[
+        int | None,
+        _speed(
+            "For a fixed camera: scan every Nth frame in full, and else only what moved.", metavar="N", min=1
+        ),
+    ] = None,
     backend: Annotated[str, _speed("cpu, opencl or auto.")] = "cpu",
     scheduler: Annotated[str | None, _speed("Run on this Dask cluster.", metavar="ADDRESS")] = None,
 ) -> None:
@@ -94,6 +100,9 @@ def scan(
     # A bad file or a lost cluster gets one plain message from us, not a page from a library.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
     logging.getLogger("distributed.client").disabled = True
+    # Scanning multiplies no large matrices, and has threads of its own.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
 
     from bitspot.cli.tally import Tally, report_skipped
     from bitspot.detector import load
@@ -134,7 +143,7 @@ def scan(
         if save_labels:
             coco_files.check_new(save_labels)
         job, tally = (
-            ScanJob(search, steady, frames, every, ends, folders.crops),
+            ScanJob(search, steady, frames, every, ends, folders.crops, watch),
             Tally(search, lines, bool(save_labels)),
         )
         layout = (

@@ -107,6 +107,9 @@ def _kind_of(name: str) -> Kind:
     pages = []
     try:
         with open(name, "rb") as file:
+            before, pixels_follow, _ = file.peek().partition(b"IDAT")
+            if before.startswith(b"\x89PNG") and pixels_follow and b"acTL" not in before:
+                return Kind.IMAGE  # the usual case, at a tenth of a header's cost
             for header in islice(headers(file, name), 2):
                 pages.append(header)
     except (OSError, ValueError):  # the scan meets the same error, and reports it

@@ -44,7 +44,7 @@ class Recording:
             self._tick, self._step = tick, tick - self._tick if self._tick >= 0 else self._step
             codec = self._stream.codec_context
             frame = av.VideoFrame.from_ndarray(to_colour(pixels), "bgr24")
-            frame = self._converter.reformat(frame, codec.width, codec.height, codec.pix_fmt)
+            frame = self._converter.reformat(frame, codec.width, codec.height, codec.pix_fmt, threads=1)
             frame.pts, frame.time_base = tick, _TICK
             self._mux(frame)
         except av.FFmpegError as error:

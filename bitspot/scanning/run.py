@@ -20,6 +20,7 @@ from bitspot.scanning.outputs import Task, label_folders
 from bitspot.scanning.search import Search
 from bitspot.scanning.steady import Steadier
 from bitspot.scanning.tracking import Tracker
+from bitspot.scanning.watching import Watcher
 
 
 class Scanned(NamedTuple):
@@ -49,6 +50,7 @@ class ScanJob:
     every: int = 1  # take every so many of its frames
     lines: Sequence[Sequence[float]] = ()
     crops: Path | None = None
+    watch: int | None = None  # the frames from one full scan to the next
 
     def run(
         self, tasks: Sequence[Task], threads: int | None = None, scheduler: str | None = None
@@ -138,13 +140,13 @@ class ScanJob:
 
     def _look_at(self, frames: Iterator[Frame], task: Task, threads: int) -> Generator[_Seen, None, None]:
         # Reading ahead would delay a camera's results, so there the threads share each frame.
-        across, within = (1, threads) if task.source.is_live else (threads, 1)
+        # A watcher needs the last frame's result.
+        across, within = (1, threads) if task.source.is_live or self.watch else (threads, 1)
+        finder = Watcher(self.search, self.watch) if self.watch else self.search
 
         def work(frame: Frame) -> _Seen:
             pixels = self.search.pixels(frame.pixels)
-            return _Seen(
-                frame, self.search.detect(pixels, within), self._heat(pixels) if task.heatmap else None
-            )
+            return _Seen(frame, finder.detect(pixels, within), self._heat(pixels) if task.heatmap else None)
 
         return map_jobs(work, frames, across)
 

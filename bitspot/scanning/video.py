@@ -163,7 +163,7 @@ class _Decoder:
         # Colour of 10 or 12 bits is graded for a screen, but deep grey is whatever a sensor measured.
         deep = bits > (8 if grey else 12)
         wanted = ("gray16le" if deep else "gray") if grey else "rgb48le" if deep else "bgr24"
-        pixels = self._depth(self._converter.reformat(frame, format=wanted).to_ndarray())
+        pixels = self._depth(self._converter.reformat(frame, format=wanted, threads=1).to_ndarray())
         if wanted == "rgb48le":
             pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
         if (width := round(frame.width * (self._stream.sample_aspect_ratio or 1))) != frame.width:

@@ -1,5 +1,4 @@
 import contextlib
-import errno
 import os
 import struct
 import zlib
@@ -25,6 +24,7 @@ from bitspot.images import (
     to_grey,
     write_image,
 )
+from tests.bitspot.scanning.command import disk_full_at
 
 BGR = cv2.resize(np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8), (64, 48))
 BGR[0, 0] = 255
@@ -174,13 +174,9 @@ def test_writing_an_unknown_format_leaves_no_file(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_failed_write_keeps_the_old_picture(tmp_path, monkeypatch):
-    def full_disk(_):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
+def test_a_failed_write_keeps_the_old_picture(tmp_path):
     write_image(path := tmp_path / "a.png", GREY)
-    monkeypatch.setattr(os, "fsync", full_disk)
-    with pytest.raises(OSError, match=r"a\.png"):
+    with disk_full_at(100), pytest.raises(OSError, match=r"a\.png"):
         write_image(path, 255 - GREY)
     assert os.listdir(tmp_path) == ["a.png"] and np.array_equal(read_grey(path), GREY)
 

@@ -3,7 +3,7 @@
 import io
 import json
 import sys
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from typing import NamedTuple
 from unittest import mock
 
@@ -71,6 +71,17 @@ def save_video(path, frames, codec="mjpeg", stamps=None, prepare=None, **muxing)
             frame.pts = stamps[number] if stamps else number
             video.mux(stream.encode(frame))
         video.mux(stream.encode())
+
+
+@contextmanager
+def disk_full_at(size):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def is_at(row, x, y):

@@ -4,7 +4,7 @@ import pytest
 
 import bitspot
 from tests.bitspot.scanning.command import save_video, scan
-from tests.planted import PATTERN, clutter
+from tests.planted import PATTERN, clutter, planted_detector
 
 
 def boxes_at(centres, labels=None, side=40):
@@ -99,7 +99,8 @@ def test_a_clip_s_objects_are_tracked_and_counted_across_a_line(here):
                 frame[y : y + 28, x : x + 28] = PATTERN
         frames.append(cv2.cvtColor(frame, cv2.COLOR_GRAY2BGR))
     save_video("a.avi", frames)
-    assert len({row["track"] for row in scan("a.avi", "--json").rows}) == 4
+    for options in ([], ["--watch", 10]):
+        assert len({row["track"] for row in scan("a.avi", "--json", *options).rows}) == 4
     outcome = scan("a.avi", "--line", "98,0,98,128", "--json", "--draw", "out")
     assert sorted((row["y"] > 30, row["direction"]) for row in outcome.rows) == [
         (0, "left"),
@@ -143,3 +144,21 @@ def test_a_moving_box_lags_little_and_leaves_no_trail(speed):
     xs = [round(speed * frame) for frame in range(60)]
     for [(_, shown)], x in zip(steadied([[("a", x)] for x in xs]), xs, strict=True):
         assert abs(shown - x) <= 0.15 * 40
+
+
+@pytest.mark.parametrize("region", [None, (100, 0, 300, 300)])
+def test_watching_finds_what_full_scans_do_in_a_fraction_of_the_pixels(monkeypatch, region):
+    """One object stands still, one moves, and one turns up between two full scans."""
+    search, scanned = bitspot.Search(planted_detector(), threshold=10_000, region=region), []
+    watcher, outer = bitspot.Watcher(search, 10), search.outer
+    monkeypatch.setattr(
+        search, "outer", lambda pixels, part, threads: scanned.append(part) or outer(pixels, part)
+    )
+    for number in range(1, 10):
+        frame = clutter(1, (300, 400), 2.5, 45)
+        for x, y in [(20, 20), (150 + 9 * number, 200), *[(300, 40)] * (4 <= number <= 7)]:
+            frame[y : y + 28, x : x + 28] = PATTERN
+        found, wanted = watcher.detect(frame), outer(frame, region)
+        assert len(found) == len(wanted) > 0
+        assert (abs(found.centres[:, None] - wanted.centres).max(axis=2).min(axis=0) <= 2).all()
+    assert scanned[0] == region and sum(width * height for _, _, width, height in scanned[1:]) < 2 * 400 * 300

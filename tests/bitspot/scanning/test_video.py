@@ -11,7 +11,7 @@ from PIL import Image
 
 import bitspot
 from bitspot.scanning.search import Search
-from tests.bitspot.scanning.command import is_at, noisy_frames, picture, save_video, scan
+from tests.bitspot.scanning.command import disk_full_at, is_at, noisy_frames, picture, save_video, scan
 
 
 def places(rows):
@@ -209,15 +209,11 @@ def test_sigterm_leaves_a_playable_video_and_never_replaces_a_whole_one(here, mo
 
 @pytest.mark.parametrize("missing", [100, 20_000])
 def test_a_full_disk_keeps_the_old_video(here, missing):
-    resource = pytest.importorskip("resource")
     save_video("a.avi", noisy_frames(XS[:30]))
     scan("a.avi", "--draw", "out")
-    old, limits = (here / "out/a.boxes.mp4").read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (len(old) - missing, limits[1]))
-    try:
+    old = (here / "out/a.boxes.mp4").read_bytes()
+    with disk_full_at(len(old) - missing):
         outcome = scan("a.avi", "--draw", "out")
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert outcome.status == 1 and "a.boxes.mp4: File too large" in outcome.err
     assert os.listdir("out") == ["a.boxes.mp4"] and (here / "out/a.boxes.mp4").read_bytes() == old
 
