@@ -3,4 +3,5 @@
 # A target's name, which is also its folder's, and what it writes.
 TARGETS = {
     "c": "C99 for microcontrollers",
+    "verilog": "a streaming core for FPGAs",
 }
