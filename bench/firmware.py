@@ -41,7 +41,7 @@ def measure(name: str, size: tuple[int, int], min_size: int, options: argparse.N
         folder = Path(scratch)
         export = bitspot.export_c(name, folder, min_size, frame=size)
         command = builds.build_harness(folder, [export.name], compiler)
-        flash = builds.link_alone(folder, compiler, builds.sources(folder))[0]
+        flash = builds.link_alone(folder, compiler, [export.name])[0]
         for part in ("bioid", "backgrounds"):
             greys = frames(options.data / part, options.frames, size)
             results = builds.run_cases(folder, command, [builds.Case(0, grey) for grey in greys])

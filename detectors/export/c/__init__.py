@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
-from bitspot.detectors.export.c.layout import RUNTIME_FLASH_BYTES, STACK_BYTES, Layout, lay_out
+from bitspot.detectors.export.c.layout import STACK_BYTES, Layout, lay_out
 from bitspot.detectors.export.job import MARK, Bundle, Job, renderer
 from bitspot.detectors.levels import scanned_sizes
 
@@ -66,7 +66,7 @@ def render(job: Job) -> Bundle:
         f"examples/{name}_sketch/{name}_sketch.ino": fill("sketch.ino"),
     }
     (width, height), model, work = job.frame, layout.flash_bytes, layout.work_bytes(*job.frame)
-    runtime, stack = RUNTIME_FLASH_BYTES, STACK_BYTES
+    runtime, stack = layout.runtime_bytes, STACK_BYTES
     summary = {
         "flash": f"{model + runtime:,} bytes: {model:,} for the model, "
         f"and about {runtime:,} for the runtime on a Cortex-M4",

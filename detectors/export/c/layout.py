@@ -5,17 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 from bitspot.detectors.export.c.labels import PackedLabel, pack_labels
+from bitspot.detectors.export.c.look import PackedLook, pack_look
 from bitspot.detectors.export.c.planes import line_buffers, pack_colour_tests
 from bitspot.detectors.export.job import MAX_SIDE, Job
 from bitspot.detectors.grouping import NEAR_LEVELS
 from bitspot.detectors.hits import hit_capacity
 from bitspot.detectors.levels import plan_levels
+from bitspot.detectors.look import FEWEST_CANDIDATES
 from bitspot.detectors.model import STAGE, Model, Table, spread
 from bitspot.lbp.planes import ColourPlane, Plane, reach
 from bitspot.lbp.pyramid import MAX_RATIO, ONE
 
 # Upper bounds for `arm-none-eabi-gcc -O2 -mcpu=cortex-m4`, which a test keeps close to the truth.
-RUNTIME_FLASH_BYTES, STACK_BYTES = 9300, 720
+STACK_BYTES = 720
+_SCAN_CODE_BYTES, _COLOUR_CODE_BYTES, _SUPPRESSION_CODE_BYTES, _LOOK_CODE_BYTES = 8200, 600, 500, 5500
 
 _BLOCK_ROWS = 4
 _PAIRED_STAGE_BYTES = 512
@@ -38,6 +41,7 @@ class Layout:
     colour_tests: np.ndarray
     labels: list[PackedLabel]
     tables: list[PackedTable]
+    look: PackedLook | None
 
     @property
     def flash_bytes(self) -> int:
@@ -45,7 +49,14 @@ class Layout:
         tables = [36 + t.cells.nbytes + t.bounds.nbytes + 2 + t.pair_votes.nbytes for t in self.tables]
         labels = [24 + len(label.name) + 4 + 8 * len(label.confidence) for label in self.labels]
         planes = 6 * len(self.comparisons) + self.colour_tests.nbytes
-        return 64 + 4 * (len(self.steps) + 1) + planes + sum(tables) + sum(labels)
+        look = self.look.flash_bytes if self.look else 0
+        return 76 + look + 4 * (len(self.steps) + 1) + planes + sum(tables) + sum(labels)
+
+    @property
+    def runtime_bytes(self) -> int:
+        """The code that a linker keeps for this model."""
+        last_stage = _LOOK_CODE_BYTES if self.look else _SUPPRESSION_CODE_BYTES
+        return _SCAN_CODE_BYTES + _COLOUR_CODE_BYTES * (len(self.colour_tests) > 0) + last_stage
 
     def work_bytes(self, width: int, height: int) -> int:
         """The size that BITSPOT_WORK_WORDS gives."""
@@ -58,7 +69,12 @@ class Layout:
         hits, quarter = hit_capacity((height, width)), (width // 4 + 3) // 4 * (height // 4) + 1
         colours = ((width + 1) // 2 * ((height + 1) // 2) + 3) // 4 if len(self.colour_tests) else 0
         coarse = quarter + level(max(self.steps[0], 2 * MAX_RATIO))
-        return 4 * (2 * hits + colours + max(level(self.steps[0]), coarse, 3 * hits))
+        words = 2 * hits + max(level(self.steps[0]), coarse, 3 * hits)
+        if self.look:
+            most = max(self.look.fields["candidates"] * width * height // (640 * 480), FEWEST_CANDIDATES)
+            desk = self.look.fields["desk_words"] + 2 * (width // 4 + 2) + (width // 12 + 2) * height + 2
+            words = max(words, most * (5 + (len(self.labels) + 1) // 2) + max(5 * hits, desk))
+        return 4 * (colours + words)
 
 
 def lay_out(job: Job) -> Layout:
@@ -111,9 +127,9 @@ def lay_out(job: Job) -> Layout:
         offsets += plane_offsets[table.cells[:, 0]]
         tables.append(_pack(table, offsets, range(max(rungs[0], 0), rungs[-1] + 1), _paired_stages(model)))
     steps = [level.step for level in levels] or [_TOO_LARGE_STEP]
-    return Layout(
-        fields, steps, comparisons, pack_colour_tests(model.colour_planes), pack_labels(job), tables
-    )
+    look = pack_look(model.look, len(colours)) if model.look else None
+    colour_tests = pack_colour_tests(model.colour_planes)
+    return Layout(fields, steps, comparisons, colour_tests, pack_labels(job), tables, look)
 
 
 def _paired_stages(model: Model) -> int:

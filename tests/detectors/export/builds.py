@@ -110,10 +110,15 @@ def run_cases(folder, command, cases):
     ]
 
 
-def link_alone(folder, compiler, files):
-    """Link with no start-up code and no C library. Return flash bytes, RAM bytes and the symbols."""
+def link_alone(folder, compiler, names):
+    """Link these models with no start-up code or C library. Return flash bytes, RAM bytes and the symbols.
+
+    Functions that nothing calls are dropped, as by every board's SDK.
+    """
     image, tools = folder / "alone.elf", compiler[0].removesuffix("gcc")
-    flags = ["-ffreestanding", "-nostdlib", "-Wl,-e,bitspot_detect"]
+    flags = ["-ffreestanding", "-nostdlib", "-ffunction-sections", "-Wl,--gc-sections,-e,bitspot_detect"]
+    flags += [f"-Wl,-u,bitspot_{name}_model" for name in names]
+    files = runtime_sources(folder) + [folder / "src" / f"bitspot_{name}_model.c" for name in names]
     run(*compiler, *STRICT, *flags, *files, "-lgcc", "-o", image)
     text, data, bss = map(int, run(f"{tools}size", image).splitlines()[1].split()[:3])
     return text, data + bss, run(f"{tools}nm", "--format=just-symbols", image).split()

@@ -12,7 +12,6 @@ import numpy as np
 import pytest
 from bitspot.detectors.export.job import plain_name
 from bitspot.detectors.model import Label, Model, Table
-from bitspot.detectors.modelfile import shipped_names
 from bitspot.lbp.planes import NAMED_PLANES
 from hypothesis import given, settings, strategies
 
@@ -24,10 +23,9 @@ from tests.detectors.export.builds import (
     link_alone,
     require,
     run,
-    runtime_sources,
     sources,
 )
-from tests.detectors.export.vectors import python_boxes
+from tests.detectors.export.vectors import look_vectors, python_boxes, random_vectors
 from tests.random_models import random_model
 
 AWKWARD = 'a"b\\ ??/ */ %s\n\té1 猫'
@@ -51,16 +49,17 @@ def command(*arguments):
 @pytest.mark.parametrize("core", CORES)
 def test_the_runtime_needs_no_library_no_floats_and_no_globals(core, tmp_path):
     require(CORES[core][0])
-    exports = [bitspot.export_c(name, tmp_path) for name in shipped_names()]
-    runtime, ram, symbols = link_alone(tmp_path, CORES[core], runtime_sources(tmp_path))
+    vectors = (random_vectors()[0], random_vectors()[2], look_vectors()[0], look_vectors()[1])
+    exports = [vector.export(tmp_path) for vector in vectors]
+    _, ram, symbols = link_alone(tmp_path, CORES[core], [export.name for export in exports])
     assert ram == 0
-    assert "bitspot_detect" in symbols
-    assert not [name for name in symbols if re.match(r"__aeabi_([fd]|u?[il]2)|__\w+[sd]f", name)]
-    everything, ram, _ = link_alone(tmp_path, CORES[core], sources(tmp_path))
-    assert ram == 0
-    assert 0 <= sum(export.model_bytes for export in exports) - (everything - runtime) < 16 * len(exports)
-    if core == "cortex-m4":
-        assert 0.9 * exports[0].runtime_bytes < runtime <= exports[0].runtime_bytes
+    assert {"bitspot_detect", "bitspot_look_again", "bitspot_read_colours"} <= set(symbols)
+    assert not [
+        name for name in symbols if re.match(r"__aeabi_([fd]|u?[il]2|u?ldiv)|__\w+([sd]f|divdi)", name)
+    ]
+    for export in exports[::3] if core == "cortex-m4" else ():
+        stated = export.model_bytes + export.runtime_bytes
+        assert 0 <= stated - link_alone(tmp_path, CORES[core], [export.name])[0] < 500
 
 
 def test_cmake_builds_it_for_cpp_and_bad_arguments_are_refused(detector, tmp_path):

@@ -26,14 +26,14 @@ def cases_of(index, vector, rng):
         quirks = ((1, 2, 7), (1, 2, 3), (4997, 5000), (1, 9000))
         padding, offset, short, spare = (int(rng.choice([0, 0, 0, 0, *choices])) for choices in quirks)
         yield Case(index, shot.pixels, shot.format, padding, offset, 5000 - short, spare), shot
-    if vector.name.startswith("random"):
+    if vector.name.startswith(("random", "look")):
         for number, shot in enumerate(vector.shots[2:6:3] + vector.shots[:1] * (index % 2), index // 3):
             turned = {"turn": number % 4 * 90, "mirror": number % 8 > 3}
             yield Case(index, shot.pixels, shot.format, 3, **turned), vector.shot(*shot[:2], **turned)
         model, shot = vector.detector.model, vector.shots[-1]
         image = bitspot.camera_pixels(*shot[:2])
-        sizes = size_range(model, vector.settings["min_size"], vector.settings["max_size"])
-        if index < 12:
+        sizes = size_range(model, vector.settings["min_size"], vector.settings.get("max_size"))
+        if index % 3 == 0:
             hits = twins.hits(model, image, plan_levels(model, image.grey.shape, sizes))
             yield Case(index, shot.pixels, shot.format, hits=rng.permutation(hits).tolist()), shot
 
@@ -47,6 +47,7 @@ def suite(tmp_path_factory):
     assert sum(len(shot.boxes) for _, shot in pairs) > 3000
     assert sum(len(shot.boxes) > case.capacity for case, shot in pairs) > 20
     assert sum(len(shot.boxes) for case, shot in pairs if case.hits) > 20
+    assert sum(len(shot.boxes) for case, shot in pairs if vectors[case.model].detector.model.look) > 200
     return folder, exports, pairs
 
 

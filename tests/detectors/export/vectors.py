@@ -21,7 +21,14 @@ from bitspot.lbp.planes import ColourPlane, ColourTest, Comparison, Plane
 import bitspot
 from bitspot.camera import FORMATS
 from bitspot.images import list_images
-from tests.random_models import random_frame, random_model, random_planes, random_table, reshaped
+from tests.random_models import (
+    random_frame,
+    random_model,
+    random_planes,
+    random_table,
+    reshaped,
+    with_random_look,
+)
 
 PHOTOS = Path(__file__).parents[4] / "shared" / "data" / "bioid"
 
@@ -119,6 +126,41 @@ def random_vectors(count=30):
     return suite.vectors
 
 
+def _saturated(look, rng):
+    """Every weight is at a limit, and many have one sign, so that sums need all of their bits."""
+
+    def extreme(weights):
+        return np.where(rng.random(weights.shape) < np.linspace(0, 1, weights.shape[-1]), 7, -8).astype(
+            np.int8
+        )
+
+    hidden = [
+        replace(layer, weights=extreme(layer.weights), shift=layer.shift + 5) for layer in look.layers[:-1]
+    ]
+    return replace(look, table=extreme(look.table), layers=(*hidden, look.layers[-1]))
+
+
+@cache
+def look_vectors(count=10):
+    """Small random models with a second look. Odd ones have colour planes."""
+    suite = _Suite("look")
+    for seed in range(count):
+        rng = np.random.default_rng(100 + seed)
+        model = with_random_look(random_model(rng, most_cells=40, mixed=True, colour=seed % 2 == 1), rng)
+        if seed % 5 == 4:
+            model = replace(model, look=_saturated(model.look, rng))
+        if seed == 1:  # a patch reaches the last octave of the thinnest frames
+            model = replace(reshaped(model, 1024, window=(16, 16), overhang=(15, 15)), level_stride=3)
+        smallest = max(model.smallest_size, (4, 1, 12, 25, 60)[seed % 5])
+        suite.add_model(_with_thresholds(model, rng), min_size=smallest)
+        for format in ("grey", *rng.permutation(list(FORMATS)[1:])[:3].tolist()):
+            suite.add_frame(random_pixels(rng, format, min(15 * smallest, 260)), format)
+        suite.add_frame(cv2.resize(random_pixels(rng, "rgb565-be", 90), (96, 72)), "rgb565-be")
+        for shape in ((1, 1), (40, 1), (2, 33)) * (seed == 1):
+            suite.add_frame(rng.integers(0, 256, shape, np.uint8))
+    return suite.vectors
+
+
 @cache
 def extreme_vectors():
     """Models and frames at the limits of the format."""
@@ -205,4 +247,4 @@ def shipped_vectors():
 
 
 def all_vectors():
-    return random_vectors() + extreme_vectors() + shipped_vectors()
+    return random_vectors() + look_vectors() + extreme_vectors() + shipped_vectors()

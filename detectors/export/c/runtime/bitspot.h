@@ -71,10 +71,9 @@ bitspot_status bitspot_begin(bitspot_search *search, const bitspot_model *model,
 bitspot_status bitspot_add_hit(bitspot_search *search, int margin, int level, int row, int column, int table);
 bitspot_status bitspot_finish(bitspot_search *search, bitspot_box *boxes, size_t capacity, size_t *count);
 
+#include "bitspot_layout.h"
+
 #ifdef __cplusplus
 }
 #endif
-
-#include "bitspot_layout.h"
-
 #endif

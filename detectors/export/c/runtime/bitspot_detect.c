@@ -34,23 +34,27 @@ bitspot_status bitspot_begin(bitspot_search *search, const bitspot_model *model,
     if (!model || !frame || !bitspot_make_view(frame, view) || !work || (uintptr_t)work % sizeof *work)
         return BITSPOT_BAD_ARGUMENT;
     const uint32_t colour = model->colour_tests != NULL, first_step = (uint32_t)model->steps[0];
-    if (colour && view->format == BITSPOT_YUYV && frame->width % 2) return BITSPOT_BAD_ARGUMENT;
-    if (work_words < BITSPOT_WORK_WORDS(view->width, view->height, first_step, model->overhang_x,
-                                        model->quad_words, model->fixed_words, colour))
+    const bitspot_look *look = model->look;
+    if ((colour && view->format == BITSPOT_YUYV && frame->width % 2) || (look && !frame->pixels))
+        return BITSPOT_BAD_ARGUMENT;
+    const int width = view->width, height = view->height;
+    const uint32_t looking =
+        look ? BITSPOT_LOOK_WORDS(width, height, look->candidates, model->label_count, look->desk_words) : 0;
+    if (work_words < BITSPOT_WORK_WORDS(width, height, first_step, model->overhang_x, model->quad_words,
+                                        model->fixed_words, colour, looking))
         return BITSPOT_SHORT_WORK;
 
     search->model = model;
-    search->hits = work;
-    search->hit_count = 0;
-    search->hit_capacity = BITSPOT_HITS(view->width, view->height);
-    work += 2 * search->hit_capacity;
     search->colours = (uint8_t *)work;
-    search->scratch = work + colour * BITSPOT_COLOUR_WORDS(view->width, view->height);
-    search->work_end = search->hits + work_words;
-    if (colour && view->origin) bitspot_colour_codes(view, model->colour_tests, search->colours);
-    search->coloured = colour && bitspot_has_colour(view);
+    search->hits = work + colour * BITSPOT_COLOUR_WORDS(width, height);
+    search->hit_count = 0;
+    search->hit_capacity = BITSPOT_HITS(width, height);
+    search->scratch = search->hits + 2 * search->hit_capacity;
+    search->work_end = work + work_words;
+    search->coloured = 0;
+    if (colour) model->read_colours(search);
     search->level_count = 0;
-    for (int rung = 0; model->steps[rung] && model->steps[rung] <= view->width * (STEP_ONE / 2); rung++) {
+    for (int rung = 0; model->steps[rung] && model->steps[rung] <= width * (STEP_ONE / 2); rung++) {
         int table = 0;
         while (table < model->table_count && !grid_at(search, rung, model->bit_tables + table).columns) table++;
         if (table < model->table_count) search->rungs[search->level_count++] = (uint8_t)rung;
@@ -75,7 +79,8 @@ bitspot_status bitspot_finish(bitspot_search *search, bitspot_box *boxes, size_t
 {
     if (count) *count = 0;
     if (!search || !search->model || (capacity && !boxes) || !count) return BITSPOT_BAD_ARGUMENT;
-    const bitspot_status status = bitspot_group(search, boxes, capacity, count);
+    bitspot_gather(search);
+    const bitspot_status status = search->model->make_boxes(search, boxes, capacity, count);
     search->model = NULL;
     return status;
 }

@@ -103,7 +103,7 @@ NOT_INLINED static uint32_t colour_at(const uint8_t *in, int format, int odd)
     return (uint32_t)(red | green << 8 | blue << 16);
 }
 
-int bitspot_has_colour(const bitspot_view *view)
+static int has_colour(const bitspot_view *view)
 {
     if (view->format == BITSPOT_GREY) return 0;
     if (!view->origin) return 1;
@@ -131,4 +131,10 @@ void bitspot_colour_codes(const bitspot_view *view, const bitspot_colour_tests *
             *out++ = (uint8_t)(bits >> 12 | bits >> 24);
         }
     }
+}
+
+void bitspot_read_colours(bitspot_search *search)
+{
+    if (search->view.origin) bitspot_colour_codes(&search->view, search->model->colour_tests, search->colours);
+    search->coloured = has_colour(&search->view);
 }

@@ -21,6 +21,7 @@ typedef char bitspot_needs_32_bit_int[sizeof(int) >= 4 ? 1 : -1];
 
 #define STEP_ONE 4096
 #define MAX_MARGIN 32767
+#define SUBPIXELS 16 /* boxes are in 1/16 px until the end */
 #define BLOCK_ROWS 4 /* rows of windows that are scored together */
 #define EACH_BYTE 0x01010101u
 #define TOP_BITS 0x80808080u
@@ -31,9 +32,11 @@ typedef char bitspot_needs_32_bit_int[sizeof(int) >= 4 ? 1 : -1];
 #ifdef __GNUC__
 #define NOT_INLINED __attribute__((noinline))
 #define SETTLE(value) __asm__ volatile("" : "+r"(value) : : "memory")
+#define SETTLE_FOUR(a, b, c, d) __asm__ volatile("" : "+r"(a), "+r"(b), "+r"(c), "+r"(d) : : "memory")
 #else
 #define NOT_INLINED
 #define SETTLE(value)
+#define SETTLE_FOUR(a, b, c, d)
 #endif
 
 /* Reading the caller's bytes as words breaks the aliasing rules of standard C. */
@@ -107,12 +110,12 @@ int32_t bitspot_threshold(const bitspot_search *search, int label);
 /* bitspot_frame.c. A grey row is returned in place if it is that already, and otherwise in `spare`. */
 int bitspot_make_view(const bitspot_frame *frame, bitspot_view *view);
 const frame_word *bitspot_grey_row(const bitspot_view *view, int y, uint32_t *spare);
-int bitspot_has_colour(const bitspot_view *view);
 void bitspot_colour_codes(const bitspot_view *view, const bitspot_colour_tests *tests, uint8_t *out);
 
 /* bitspot_pyramid.c. A tap is the three source pixels under a level's pixel: the first one's index << 16, its
  * weight << 8, and the second one's weight. The three weights add up to 64. */
 uint32_t bitspot_tap_at(int position, int ratio, int size);
+void bitspot_halve(const frame_word *upper, const frame_word *lower, int width, uint32_t *out);
 /* Prepare a level whose first column is `left`. The free memory may be given to an octave. */
 void bitspot_start_level(bitspot_pyramid *pyramid, int left, uint32_t *free_start, uint32_t *free_end);
 void bitspot_level_row(bitspot_pyramid *pyramid, int y, uint32_t *out);
@@ -125,8 +128,35 @@ void bitspot_smooth_row(uint32_t *const *three_rows, int words, uint32_t *out);
 /* bitspot_scan.c, which a port may replace: pass every hit of every level to bitspot_keep_hit. */
 void bitspot_scan(bitspot_search *search);
 
-/* bitspot_group.c */
+/* bitspot_hits.c */
 void bitspot_keep_hit(bitspot_search *search, int margin, int level, int row, int column, int table);
-bitspot_status bitspot_group(bitspot_search *search, bitspot_box *boxes, size_t capacity, size_t *count);
+void bitspot_sort_hits(bitspot_search *search);
+
+/* bitspot_group.c. After gathering, take the groups best first: the result is the score, or 0 when none is
+ * left. A box is its centre's x and y, its width and its height. */
+void bitspot_gather(bitspot_search *search);
+int32_t bitspot_take_group(const bitspot_search *search, int32_t *box, int32_t *seed_link);
+int32_t bitspot_mean(int64_t total, int32_t weight); /* rounded half up */
+
+/* The second look. A box has the left, top, right and bottom sides. */
+#define LOOK_WIDTH 32 /* numbers that a code looks up */
+#define LOOK_BLOCKS 64
+#define LOOK_SIDES 4 /* the first outputs; the rest score the labels */
+
+/* Working memory. Octaves are made when a patch first needs them. */
+typedef struct {
+    const bitspot_search *search;
+    uint32_t *rows;    /* two of the frame's */
+    uint32_t *octaves; /* from octave 1 on */
+    int octaves_made;
+    uint32_t *codes;  /* see bitspot_patch.c */
+    uint32_t *spare;  /* for the patch, and then for the layers */
+    int whole_codes[2]; /* the box's shape and the patch's contrast */
+} bitspot_desk;
+
+/* bitspot_patch.c */
+void bitspot_encode_patch(bitspot_desk *desk, const int32_t *box);
+/* bitspot_network.c, which a port may replace. It overwrites the codes. */
+const int32_t *bitspot_run_network(const bitspot_look *look, const bitspot_desk *desk);
 
 #endif

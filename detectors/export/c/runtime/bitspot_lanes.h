@@ -2,7 +2,9 @@
  *
  * average(a, b) is rounded up. add_bytes(a, b) stops at 255, and subtract_bytes(a, b) at 0.
  * greater(a, b) has the top bit of each byte set where a > b; its other bits mean nothing.
- * add_even(sums, a) and add_odd(sums, a) add two of a's bytes to the halves of `sums`. */
+ * add_even(sums, a) and add_odd(sums, a) add two of a's bytes to the halves of `sums`.
+ * add_distances(sum, a, b) adds the four absolute differences.
+ * limit_halves(a) takes 0x4000 from each half, and limits it to 0..127. */
 #ifndef BITSPOT_LANES_H
 #define BITSPOT_LANES_H
 
@@ -24,6 +26,18 @@ DEFINE_INSTRUCTION(add_even, "uxtab16 %0, %1, %2")
 DEFINE_INSTRUCTION(add_odd, "uxtab16 %0, %1, %2, ror #8")
 
 static inline uint32_t average(uint32_t a, uint32_t b) { return ~average_down(~a, ~b); }
+
+static inline uint32_t add_distances(uint32_t sum, uint32_t a, uint32_t b)
+{
+    __asm__("usada8 %0, %1, %2, %0" : "+r"(sum) : "r"(a), "r"(b));
+    return sum;
+}
+
+static inline uint32_t limit_halves(uint32_t a)
+{
+    __asm__("uqsub16 %0, %0, %1\n\tusat16 %0, #7, %0" : "+r"(a) : "r"(0x40004000));
+    return a;
+}
 #else
 static inline uint32_t average(uint32_t a, uint32_t b) { return (a | b) - ((a ^ b) >> 1 & ~TOP_BITS); }
 
@@ -40,6 +54,17 @@ static inline uint32_t add_bytes(uint32_t a, uint32_t b) { return ~subtract_byte
 static inline uint32_t add_even(uint32_t sums, uint32_t a) { return sums + (a & EVEN_BYTES); }
 
 static inline uint32_t add_odd(uint32_t sums, uint32_t a) { return sums + (a >> 8 & EVEN_BYTES); }
+
+static inline uint32_t add_distances(uint32_t sum, uint32_t a, uint32_t b)
+{
+    const uint32_t distances = subtract_bytes(a, b) | subtract_bytes(b, a);
+    return sum + (add_odd(distances & EVEN_BYTES, distances) * 0x10001u >> 16);
+}
+
+static inline uint32_t limit_halves(uint32_t a)
+{
+    return (uint32_t)(clamp((int)(a & 0xFFFF) - 0x4000, 0, 127) | clamp((int)(a >> 16) - 0x4000, 0, 127) << 16);
+}
 #endif
 
 #endif

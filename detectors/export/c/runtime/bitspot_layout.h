@@ -45,6 +45,39 @@ typedef struct {
     uint8_t label;
 } bitspot_table;
 
+/* One bit of a patch's code, with its two pixels as distances in words from the top left of their reach. */
+typedef struct {
+    uint8_t a, b, threshold;
+} bitspot_patch_comparison;
+
+/* A layer multiplies each run of its inputs by one matrix. */
+typedef struct {
+    /* In the last layer, an int8_t for each output and input. In any other, two words for each group of 16
+     * outputs and each input: nibbles i and 4 + i of a word are the weights plus 8 of outputs 2i and 2i + 1. */
+    const void *weights;
+    const int16_t *biases;
+    uint16_t runs, inputs, outputs;
+    uint16_t safe_inputs; /* so many products at a time add up within 16 bits */
+    uint8_t shift;
+} bitspot_layer;
+
+typedef struct {
+    /* Four words for each value of each code that a block reads, and then of the two whole codes. The low
+     * nibbles of word i are numbers 8i to 8i + 3, and its high nibbles the next four. None is negative. */
+    const uint32_t *table;
+    /* 0x4000 more than each number's bias. Words 2i and 2i + 1 have numbers 4i, 4i + 2 and 4i + 1, 4i + 3. */
+    const uint32_t *biases;
+    const uint16_t *cells; /* a quarter of the patch, block by block, as distances in words */
+    const bitspot_patch_comparison *comparisons;
+    const bitspot_layer *layers;
+    uint32_t desk_words;
+    uint16_t code_words; /* the first part of those */
+    uint16_t candidates; /* in a 640x480 frame */
+    uint8_t lookups;      /* per block, padded to a multiple of 4 */
+    uint8_t safe_lookups; /* so many at a time add up within 8 bits */
+    uint8_t grey_planes, colour_planes, block, reach, context, layer_count, looks;
+} bitspot_look;
+
 struct bitspot_model {
     /* The lowest of the labels' thresholds. If a copy of the model changes it, it holds for every label. */
     int32_t threshold;
@@ -54,6 +87,10 @@ struct bitspot_model {
     const int32_t *steps; /* the ladder of levels, as frame pixels a cell times 4096, and then 0 */
     const bitspot_comparison *comparisons;    /* four a grey plane */
     const bitspot_colour_tests *colour_tests; /* four, or NULL */
+    const bitspot_look *look;                 /* or NULL */
+    /* Only the model names these functions, so a linker can drop those that no model needs. */
+    void (*read_colours)(bitspot_search *search);
+    bitspot_status (*make_boxes)(bitspot_search *search, bitspot_box *boxes, size_t capacity, size_t *count);
     uint32_t quad_words, fixed_words;         /* see BITSPOT_LEVEL_WORDS */
     uint8_t label_count, table_count;
     uint8_t near_levels; /* how far a group reaches */
@@ -65,6 +102,10 @@ struct bitspot_model {
     uint8_t grey_planes, colour_planes, plane_count;
     uint8_t plane_bytes; /* see bitspot_internal.h */
 };
+
+void bitspot_read_colours(bitspot_search *search);
+bitspot_status bitspot_suppress(bitspot_search *search, bitspot_box *boxes, size_t capacity, size_t *count);
+bitspot_status bitspot_look_again(bitspot_search *search, bitspot_box *boxes, size_t capacity, size_t *count);
 
 /* A frame, made upright. */
 typedef struct {
@@ -99,13 +140,29 @@ struct bitspot_search {
     (5 * BITSPOT_ROW_WORDS(w) + ((uint32_t)(w) * 4096 / (step) + 2 * (overhang_x) + 3) / 4 * (quad) + \
      (uint32_t)(h) * 1024 / (step) + (fixed))
 
-/* The hits, any colour codes, and then the largest of three things that take turns: the first level; a
- * quarter-size frame with the first level that reads it; and grouping. */
-#define BITSPOT_WORK_WORDS(w, h, step, overhang_x, quad, fixed, colour)                                 \
-    (2 * BITSPOT_HITS(w, h) + (colour) * BITSPOT_COLOUR_WORDS(w, h) +                                   \
+/* `most` for each 640x480 pixels, worked out within 32 bits. */
+#define BITSPOT_CANDIDATES(w, h, most)                                                                    \
+    BITSPOT_MAX((uint32_t)(w) * (most) / 307200 * (uint32_t)(h) +                                         \
+                    (uint32_t)(w) * (most) % 307200 * (uint32_t)(h) / 307200, 24)
+#define BITSPOT_CANDIDATE_WORDS(labels) (5 + ((uint32_t)(labels) + 1) / 2)
+
+/* The candidates, beside the grouping and then beside a patch, two rows and the octaves. */
+#define BITSPOT_LOOK_WORDS(w, h, most, labels, desk)                    \
+    (BITSPOT_CANDIDATES(w, h, most) * BITSPOT_CANDIDATE_WORDS(labels) + \
+     BITSPOT_MAX(5 * BITSPOT_HITS(w, h), (desk) + 2 * BITSPOT_ROW_WORDS(w) + ((uint32_t)(w) / 12 + 2) * (h) + 2))
+
+/* The hits, beside the first level, then a quarter-size frame with the first level that reads it, and then
+ * the grouping. */
+#define BITSPOT_SCAN_WORDS(w, h, step, overhang_x, quad, fixed)                                         \
+    (2 * BITSPOT_HITS(w, h) +                                                                           \
      BITSPOT_MAX(                                                                                       \
          BITSPOT_MAX(BITSPOT_LEVEL_WORDS(w, h, step, overhang_x, quad, fixed), 3 * BITSPOT_HITS(w, h)), \
          BITSPOT_OCTAVE_WORDS(w, h, 2) +                                                                \
              BITSPOT_LEVEL_WORDS(w, h, BITSPOT_MAX(step, 15360), overhang_x, quad, fixed)))
+
+/* Any colour codes stay throughout. The scan and the second look take turns. */
+#define BITSPOT_WORK_WORDS(w, h, step, overhang_x, quad, fixed, colour, look) \
+    ((colour) * BITSPOT_COLOUR_WORDS(w, h) +                                  \
+     BITSPOT_MAX(BITSPOT_SCAN_WORDS(w, h, step, overhang_x, quad, fixed), look))
 
 #endif

@@ -12,7 +12,7 @@ static inline uint32_t halve_words(uint32_t a, uint32_t b)
     return add_odd(add_even(add_odd(add_even(0x00020002, a), a), b), b) >> 2 & EVEN_BYTES;
 }
 
-NOT_INLINED static void halve(const frame_word *a, const frame_word *b, int width, uint32_t *out)
+NOT_INLINED void bitspot_halve(const frame_word *a, const frame_word *b, int width, uint32_t *out)
 {
     for (const uint32_t *end = out + (width + 3) / 4; out != end; a += 2, b += 2) {
         const uint32_t left = halve_words(a[0], b[0]), right = halve_words(a[1], b[1]);
@@ -24,7 +24,7 @@ NOT_INLINED static const frame_word *halve_frame_row(const bitspot_pyramid *pyra
 {
     const frame_word *upper = bitspot_grey_row(pyramid->view, 2 * y, buffered_row(pyramid, 3));
     const frame_word *lower = bitspot_grey_row(pyramid->view, 2 * y + 1, buffered_row(pyramid, 4));
-    halve(upper, lower, pyramid->view->width >> 1, out);
+    bitspot_halve(upper, lower, pyramid->view->width >> 1, out);
     return out;
 }
 
@@ -48,16 +48,16 @@ static void keep_octave(bitspot_pyramid *pyramid, uint32_t *free_start, uint32_t
             if (octave == 1)
                 halve_frame_row(pyramid, y, kept_row(pyramid, y));
             else
-                halve(halve_frame_row(pyramid, 2 * y, buffered_row(pyramid, 0)),
-                      halve_frame_row(pyramid, 2 * y + 1, buffered_row(pyramid, 1)), width >> 2,
-                      kept_row(pyramid, y));
+                bitspot_halve(halve_frame_row(pyramid, 2 * y, buffered_row(pyramid, 0)),
+                              halve_frame_row(pyramid, 2 * y + 1, buffered_row(pyramid, 1)), width >> 2,
+                              kept_row(pyramid, y));
         }
     }
     while (pyramid->kept_octave < pyramid->scale.octave) {
         const int octave = ++pyramid->kept_octave;
         for (int y = 0; y < height >> octave; y++)
-            halve(kept_row(pyramid, 2 * y), kept_row(pyramid, 2 * y + 1), width >> octave,
-                  kept_row(pyramid, y));
+            bitspot_halve(kept_row(pyramid, 2 * y), kept_row(pyramid, 2 * y + 1), width >> octave,
+                          kept_row(pyramid, y));
     }
 }
 
