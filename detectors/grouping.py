@@ -25,7 +25,7 @@ from bitspot.detectors.hits import (
 from bitspot.detectors.levels import Level, ladder_of
 from bitspot.detectors.model import Model
 from bitspot.detectors.program import table_records
-from bitspot.lbp.jit import kernel
+from bitspot.lbp.jit import inner, kernel
 
 SUBPIXELS = 16  # positions and sizes are in 1/16 px until the end
 NEAR_LEVELS = 3
@@ -114,7 +114,7 @@ def _gathered(model: Model, ladder: np.ndarray, hits: np.ndarray, lowest: np.nda
     return tables, windows, places, keys, grid
 
 
-@kernel
+@inner
 def _share_of_weight(width: int, low: int, high: int) -> int:
     """Out of 256. Outside the usual sizes, it falls with the fourth power of the ratio."""
     if low * SUBPIXELS <= width <= high * SUBPIXELS:
@@ -123,7 +123,7 @@ def _share_of_weight(width: int, low: int, high: int) -> int:
     return max((ratio * ratio >> 8) ** 2 >> 8, _LEAST_SHARE)
 
 
-@kernel
+@inner
 def _centre(hit: int, ladder: np.ndarray, tables: np.ndarray) -> tuple[int, int, int]:
     """Return a hit's x, y and step."""
     rung, table = ladder[hit >> LEVEL_SHIFT & LEVEL_MASK], tables[hit & TABLE_MASK]
@@ -133,7 +133,7 @@ def _centre(hit: int, ladder: np.ndarray, tables: np.ndarray) -> tuple[int, int,
     return x * step >> 9, y * step >> 9, step
 
 
-@kernel
+@inner
 def _grid_over(hits: np.ndarray, ladder: np.ndarray, tables: np.ndarray) -> _Grid:
     left = top = right = bottom = shift = 0
     for hit in hits:
@@ -144,7 +144,7 @@ def _grid_over(hits: np.ndarray, ladder: np.ndarray, tables: np.ndarray) -> _Gri
     return _Grid(left, top, shift, (right - left >> shift) + 1, (bottom - top >> shift) + 1)
 
 
-@kernel
+@inner
 def _locate(
     hits: np.ndarray,
     ladder: np.ndarray,
@@ -180,7 +180,7 @@ def _locate(
         )
 
 
-@kernel
+@inner
 def _buckets_near(grid: _Grid, x: int, y: int, reach_x: int, reach_y: int) -> tuple[int, int, int]:
     """Return the first bucket within reach, the first of the row after the last, and the buckets per row."""
     left, top = max(x - reach_x - grid.left >> grid.shift, 0), max(y - reach_y - grid.top >> grid.shift, 0)
@@ -275,7 +275,7 @@ def _list_groups(
         scores[i], tables[i] = -(keys[i] >> _RANK_BITS), seed["table"]
 
 
-@kernel
+@inner
 def _meets_kept_rival(
     seed: Any, tables: np.ndarray, windows: np.ndarray, starts: np.ndarray, grid: _Grid, remove: bool
 ) -> bool:
@@ -333,7 +333,7 @@ def _suppress(
     return count
 
 
-@kernel
+@inner
 def whole_pixels(centre: int, size: int) -> tuple[int, int]:
     """Turn a centre and a size along one axis into a box's first pixel and its pixels."""
     pixels = max((size + SUBPIXELS // 2) // SUBPIXELS, 1)

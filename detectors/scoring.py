@@ -13,7 +13,7 @@ from bitspot.detectors.program import Program
 from bitspot.lbp import simd
 from bitspot.lbp.buffers import padded
 from bitspot.lbp.codes import encode
-from bitspot.lbp.jit import kernel
+from bitspot.lbp.jit import inner, kernel
 from bitspot.lbp.picture import Picture, sample_colours
 from bitspot.lbp.planes import MAX_OFFSET
 from bitspot.lbp.pyramid import ONE, Scratch, new_scratch, resample
@@ -70,7 +70,7 @@ class _Area(NamedTuple):
     bottom: int
 
 
-@kernel
+@inner
 def _windows_of(table: Any, across: int, down: int) -> _Area:
     right = across - table["width"] + table["overhang_x"] + 1
     return _Area(
@@ -78,17 +78,17 @@ def _windows_of(table: Any, across: int, down: int) -> _Area:
     )
 
 
-@kernel
+@inner
 def _is_empty(area: _Area) -> bool:
     return area.left >= area.right or area.top >= area.bottom
 
 
-@kernel
+@inner
 def _common(a: _Area, b: _Area) -> _Area:
     return _Area(max(a.left, b.left), max(a.top, b.top), min(a.right, b.right), min(a.bottom, b.bottom))
 
 
-@kernel
+@inner
 def _all_windows(tables: np.ndarray, scanning: int, across: int, down: int) -> tuple[_Area, int, int]:
     """Return the area that holds the windows of the tables whose bits are set, and their largest sides."""
     left = top = width = height = 0
@@ -103,7 +103,7 @@ def _all_windows(tables: np.ndarray, scanning: int, across: int, down: int) -> t
     return _Area(left, top, right, bottom), width, height
 
 
-@kernel
+@inner
 def _make_codes(
     program: Program,
     picture: Picture,
@@ -130,7 +130,7 @@ def _make_codes(
             simd.store(codes, at + _PLANE, simd.shift_right(both, 4))
 
 
-@kernel
+@inner
 def _set_stride(places: np.ndarray, stride: int, offsets: np.ndarray, columns: np.ndarray) -> None:
     for cell in range(len(offsets)):
         offsets[cell] = places[0, cell] * _PLANE + places[1, cell] + places[2, cell] * stride
@@ -139,7 +139,7 @@ def _set_stride(places: np.ndarray, stride: int, offsets: np.ndarray, columns: n
             simd.store(columns, start + x, simd.add(simd.load(_LANE_NUMBERS, 0, LANES), x))
 
 
-@kernel
+@inner
 def _start_batch(
     area: _Area, stride: int, x: int, row: int, columns: np.ndarray, batch: _Batch
 ) -> tuple[int, int, int]:
@@ -162,7 +162,7 @@ def _start_batch(
     return started, x, row
 
 
-@kernel
+@inner
 def _early_stage(
     stage: int,
     votes: np.ndarray,
@@ -202,7 +202,7 @@ def _early_stage(
     return alive
 
 
-@kernel
+@inner
 def _late_stages(program: Program, first: int, end: int, block: int, workspace: Workspace) -> int:
     """Take one block through the rest of its stages in 16 bits. Return its lanes that are hits."""
     batch, offsets = workspace.batch, workspace.offsets
@@ -222,7 +222,7 @@ def _late_stages(program: Program, first: int, end: int, block: int, workspace: 
     return lanes
 
 
-@kernel
+@inner
 def _score_table(
     program: Program,
     index: int,

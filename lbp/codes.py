@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from bitspot.lbp import simd
 from bitspot.lbp.buffers import padded
-from bitspot.lbp.jit import kernel
+from bitspot.lbp.jit import inner, kernel
 from bitspot.lbp.planes import Plane, plane_array, reach
 from bitspot.lbp.simd import LANES
 
 Four = tuple[int, int, int, int]
 
 
-@kernel
+@inner
 def _blur(pixels: np.ndarray, source: int, target: int, step: int, length: int) -> None:
     """Apply [1 2 1] / 4 as two rounding averages. The result lands one `step` early, so it works in place."""
     for x in range(0, length, LANES):
@@ -22,7 +22,7 @@ def _blur(pixels: np.ndarray, source: int, target: int, step: int, length: int) 
         simd.store(pixels, target + x, simd.average(ends, simd.load(pixels, source + x + step, LANES)))
 
 
-@kernel
+@inner
 def _encode_run(
     pixels: np.ndarray, start: int, length: int, bits: tuple[Four, Four, Four], codes: np.ndarray, target: int
 ) -> None:

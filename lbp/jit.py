@@ -65,10 +65,17 @@ def _field_names(types: Any) -> Iterator[tuple[str, ...]]:
             yield from _field_names(one.types)
 
 
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+
+
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that releases the GIL and allocates nothing. It may call other kernels."""
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-    dispatcher = numba.jit(**options)(function)
+    dispatcher = numba.jit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # no folder is writable
         dispatcher._cache = _KernelCache(function)
     return dispatcher
+
+
+def inner(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel that only other kernels may call. It compiles sooner, and is cached as a part of them."""
+    return numba.jit(**_OPTIONS, no_cpython_wrapper=True)(function)

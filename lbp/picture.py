@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from bitspot.lbp import blending, simd
 from bitspot.lbp.buffers import SLACK, padded
-from bitspot.lbp.jit import kernel
+from bitspot.lbp.jit import inner, kernel
 from bitspot.lbp.planes import ColourPlane
 from bitspot.lbp.pyramid import ONE, STEP_BITS, Octaves, halve, octave_layout, spans_of
 from bitspot.lbp.simd import LANES
@@ -65,7 +65,7 @@ def make_picture(image: np.ndarray | Pixels, tests: np.ndarray = NO_COLOUR) -> P
     return Picture(pixels, layout, colours, (height, width), coloured)
 
 
-@kernel
+@inner
 def _grey(blue: Any, green: Any, red: Any) -> Any:
     """OpenCV's (3735 B + 19235 G + 9798 R + 16384) >> 15. Each weight is split in two, to stay in 16 bits."""
     b, g, r = simd.widen(blue), simd.widen(green), simd.widen(red)
@@ -74,7 +74,7 @@ def _grey(blue: Any, green: Any, red: Any) -> Any:
     return simd.narrow(simd.shift_right(simd.add(simd.add(high, 64), simd.shift_right(low, 8)), 7))
 
 
-@kernel
+@inner
 def _colour_codes(blue: Any, green: Any, red: Any, tests: np.ndarray) -> Any:
     """Return the codes of the even pixels."""
     b = simd.bit_and(simd.pair_up(blue), 255)
@@ -92,7 +92,7 @@ def _colour_codes(blue: Any, green: Any, red: Any, tests: np.ndarray) -> Any:
     return simd.narrow(code)
 
 
-@kernel
+@inner
 def _channels(source: np.ndarray, start: int, channels: int) -> tuple[Any, Any, Any]:
     if channels == 3:
         bgr = simd.load(source, start, _BGR)
@@ -139,13 +139,13 @@ def _take_in(
     return len(tests) > 0 and simd.total(differences) > 0
 
 
-@kernel
+@inner
 def colour_place(cell: int, step: int, side: int) -> int:
     """Return the column or row of `Picture.colours` for a level's cell. `side` is the frame's, in pixels."""
     return min(max((2 * cell + 1) * step >> STEP_BITS + 1, 0), side - 1) >> 1
 
 
-@kernel
+@inner
 def sample_colours(
     colours: np.ndarray,
     shape: tuple[int, int],

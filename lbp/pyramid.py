@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from bitspot.lbp import blending, simd
 from bitspot.lbp.buffers import SLACK, padded
-from bitspot.lbp.jit import kernel
+from bitspot.lbp.jit import inner, kernel
 from bitspot.lbp.simd import LANES
 
 STEP_BITS = 12
@@ -93,14 +93,14 @@ def new_scratch() -> Scratch:
     )
 
 
-@kernel
+@inner
 def _filter(ratio: int, size: int) -> tuple[int, int, int, int]:
     """Return a box filter along `size` pixels: the ratio, the box's span, its last start, and 2³⁶ / span."""
     span = min(max(ratio, ONE), size * ONE)
     return ratio, span, size * ONE - span, (1 << 36) // span + 1
 
 
-@kernel
+@inner
 def _taps(position: int, box: tuple[int, int, int, int]) -> tuple[int, int, int]:
     """Return the first of the three source pixels under a level's pixel, and their weights out of 64.
 
@@ -114,7 +114,7 @@ def _taps(position: int, box: tuple[int, int, int, int]) -> tuple[int, int, int]
     return start >> STEP_BITS, first | (first_two - first) << 8, 64 - first_two
 
 
-@kernel
+@inner
 def spans_of(places: np.ndarray, x: int) -> tuple[tuple[int, int, int, int], Any]:
     """Return the starts of four spans that hold 32 columns' pixels, and each column's place in its span."""
     starts = (
