@@ -11,6 +11,7 @@ if not (Path(__file__).parent / "lbp").is_dir():
 # Public names and their modules, imported on first use so that the command line starts quickly.
 _HOMES = {
     "Box": "ga.truth.photos",
+    "BoxScores": "scanning.given_boxes",
     "Detections": "scanning.detections",
     "Detector": "detector",
     "Line": "scanning.lines",
@@ -66,6 +67,7 @@ if TYPE_CHECKING:  # the same names again, since a type checker runs no code
     from bitspot.psychophysics.run import limits as limits
     from bitspot.scanning.coco import save_labels as save_labels
     from bitspot.scanning.detections import Detections as Detections
+    from bitspot.scanning.given_boxes import BoxScores as BoxScores
     from bitspot.scanning.inputs import read_video as read_video
     from bitspot.scanning.lines import Line as Line
     from bitspot.scanning.search import Search as Search

@@ -6,20 +6,22 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from bitspot.description import describe
 from bitspot.detectors.grouping import SUBPIXELS, Groups
 from bitspot.detectors.levels import size_range
 from bitspot.detectors.model import CELL, Model
-from bitspot.detectors.modelfile import VERSION, load_model, save_model
+from bitspot.detectors.modelfile import load_model, save_model
 from bitspot.detectors.scanner import Scanner
-from bitspot.detectors.thresholds import confidences, has_default_thresholds, label_thresholds, lowest_scores
+from bitspot.detectors.thresholds import confidences, label_thresholds, lowest_scores
 from bitspot.images import read_grey, to_grey, to_pixels
 from bitspot.lbp.picture import Pixels
-from bitspot.lbp.planes import NAMED_PLANES, AnyPlane, ColourPlane
 from bitspot.lbp.pyramid import ONE
 from bitspot.lbp.threads import thread_count
 from bitspot.scanning import SAMPLE_PATH, views
 from bitspot.scanning.detections import Detections
+from bitspot.scanning.given_boxes import BoxScores, score_boxes
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,10 +90,9 @@ class Detector:
         """Find objects whose width is from `min_size` to `max_size` pixels in a grey, BGR or BGRA image.
 
         Each label has a default threshold. `false_alarms` sets them by the number of false boxes expected on
-        a 640×480 frame, and `threshold` keeps the boxes with at least that score.
-        `threads=None` uses every core.
-        `region` (x, y, width, height) scans only that part. `tilt` also finds objects that lean by up to
-        that many degrees either way.
+        a 640×480 frame, and `threshold` keeps the boxes with at least that score. `threads=None` uses every
+        core. `region` (x, y, width, height) scans only that part. `tilt` also finds objects that lean by up
+        to that many degrees either way.
         """
         model, scanner, workers = self.model, self._scanner, thread_count(threads)
         sizes, angles = size_range(model, min_size, max_size), views.tilt_angles(tilt) if tilt else (0,)
@@ -118,6 +119,10 @@ class Detector:
         sureness = confidences(model, groups.labels, groups.scores)
         return Detections(groups.boxes, groups.scores, labels, groups.centres / SUBPIXELS, turns, sureness)
 
+    def score(self, image: np.ndarray | Pixels, boxes: ArrayLike | None = None) -> BoxScores:
+        """Score given boxes (x, y, width, height) for every label; by default, the image as one crop."""
+        return score_boxes(self._scanner, _checked(image), boxes)
+
     def score_maps(
         self, image: np.ndarray | Pixels, min_size: float | None = None, max_size: float | None = None
     ) -> Iterator[ScoreMap]:
@@ -140,7 +145,7 @@ class Detector:
     def heatmap(
         self, image: np.ndarray | Pixels, min_size: float | None = None, max_size: float | None = None
     ) -> np.ndarray:
-        """Return (height, width) float32: the best window centred near each pixel, of any label or scale.
+        """Return (height, width) float32: the best window centred near each pixel, of any table or scale.
 
         Values are votes above the lowest score of a hit, so most are negative.
         """
@@ -162,32 +167,7 @@ class Detector:
 
     def info(self) -> dict[str, Any]:
         """Describe the model in plain values, as `bitspot info --json` prints it."""
-        model = self.model
-        defaults = self.thresholds() if has_default_thresholds(model) else None
-        return {
-            "format": VERSION,
-            "labels": list(model.names),
-            "window": list(model.tables[0].window),
-            "table_bytes": model.table_bytes,
-            "min_size": model.min_size,
-            "level_stride": model.level_stride,
-            "tables": [
-                {
-                    "label": None if model.look else model.names[table.label],
-                    "window": list(table.window),
-                    "min_size": table.min_size,
-                    "cells": len(table.cells),
-                    "floor": table.floor,
-                    "box": [side / CELL for side in table.box],
-                    "usual_sizes": table.usual_sizes and list(table.usual_sizes),
-                }
-                for table in model.tables
-            ],
-            "codes": [{"name": _plane_name(plane), **plane._asdict()} for plane in model.planes],
-            "threshold": min(defaults.values()) if defaults else None,
-            "thresholds": defaults,
-            "training": model.training,
-        }
+        return describe(self.model)
 
     def save(self, path: str | Path) -> None:
         save_model(self.model, path)
@@ -202,13 +182,6 @@ def _checked(image: np.ndarray | Pixels) -> np.ndarray | Pixels:
     if len({part.shape[:2] for part in pair if part is not None}) > 1:
         raise ValueError("a frame's grey and colour pixels must have the same width and height")
     return pair
-
-
-def _plane_name(plane: AnyPlane) -> str:
-    if isinstance(plane, ColourPlane):
-        return "colour"
-    names = {(frozenset(one.comparisons), one.smooth): name for name, one in NAMED_PLANES.items()}
-    return names.get((frozenset(plane.comparisons), plane.smooth), "custom")
 
 
 def _nearest(centres: np.ndarray, reach: float, side: int) -> tuple[slice, np.ndarray]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from bitspot.lbp.jit import kernel
@@ -64,7 +65,7 @@ class Calibration:
 
         `levels` are object sizes and a reference frame's probes.
         """
-        by_span = {}
+        by_span: dict[int, Any] = {}
         for measured in sorted({curve.levels for curve in self.curves}):
             curves = [curve for curve in self.curves if curve.levels == measured]
             bands = np.searchsorted(

@@ -119,7 +119,7 @@ def _label_entry(label: Label) -> dict[str, Any]:
 
 def _table_body(table: Table, planes: int) -> bytes:
     plane, x, y, words = table.cells.T
-    places = np.ravel_multi_index((plane, x, y), (planes, *table.window))
+    places = np.asarray(np.ravel_multi_index((plane, x, y), (planes, *table.window)))
     return (
         pack_bits(places, _place_bits(planes, table.window))
         + words.astype("<u2").tobytes()

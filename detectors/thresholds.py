@@ -46,7 +46,7 @@ def label_thresholds(
     for index, label in enumerate(model.labels):
         calibration, default = _settings(label, grey)
         if false_alarms is None and default is not None:
-            thresholds.append(default)
+            thresholds.append(default if model.look else _narrowed(default, calibration, model, index, sizes))
         elif calibration is None:
             raise ValueError("this model is not calibrated; give a threshold instead of false alarms")
         else:
@@ -70,6 +70,17 @@ def _settings(label: Label, grey: bool) -> tuple[Calibration | None, int | None]
     if grey and (label.grey_calibration or label.grey_threshold is not None):
         return label.grey_calibration or label.calibration, label.grey_threshold
     return label.calibration, label.threshold
+
+
+def _narrowed(default: int, calibration: Calibration | None, model: Model, label: int, sizes: Sizes) -> int:
+    """A group's score adds up nearby levels, so a scan of only a few needs less for the same false boxes."""
+    if calibration is None or sizes[1] == MAX_SIDE:
+        return default
+    probes, span = _reference_scan(model, label, sizes)
+    by_span = calibration.false_boxes(np.array([max(default, 1)]), probes)
+    if span >= max(by_span):
+        return default
+    return min(default, calibration.threshold(by_span[max(by_span)][0], probes, span))
 
 
 def _reference_scan(model: Model, label: int, sizes: Sizes) -> tuple[list[tuple[float, int]], int]:

@@ -115,7 +115,7 @@ def _taps(position: int, box: tuple[int, int, int, int]) -> tuple[int, int, int]
 
 
 @inner
-def spans_of(places: np.ndarray, x: int) -> tuple[tuple[int, int, int, int], Any]:
+def spans_of(places: np.ndarray, x: int) -> tuple[Any, Any]:
     """Return the starts of four spans that hold 32 columns' pixels, and each column's place in its span."""
     starts = (
         np.int64(places[x]),

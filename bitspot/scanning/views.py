@@ -40,7 +40,8 @@ def shape_of(frame: Frame) -> tuple[int, int]:
     return height, width
 
 
-def _changed(frame: Frame, change: Callable[[np.ndarray], np.ndarray]) -> Frame:
+def changed(frame: Frame, change: Callable[[np.ndarray], np.ndarray]) -> Frame:
+    """Do the same to a frame's grey and colour pixels."""
     if isinstance(frame, Pixels):
         return Pixels(change(frame.grey), None if frame.colour is None else change(frame.colour))
     return change(frame)
@@ -49,7 +50,7 @@ def _changed(frame: Frame, change: Callable[[np.ndarray], np.ndarray]) -> Frame:
 def crop(frame: Frame, region: Sequence[float]) -> tuple[Frame, tuple[int, int]]:
     """Return the part of a region that lies in the frame, and that part's x and y."""
     left, top, right, bottom = (max(edge, 0) for edge in check_region(region))
-    part = _changed(frame, lambda pixels: pixels[top:bottom, left:right])
+    part = changed(frame, lambda pixels: pixels[top:bottom, left:right])
     if 0 in shape_of(part):
         raise ValueError("the region lies outside this {1}×{0} frame".format(*shape_of(frame)))
     return part, (left, top)
@@ -89,7 +90,7 @@ def _scan_turned(scan: Callable[[Frame], Groups], frame: Frame, angle: float) ->
     turn = partial(
         cv2.warpAffine, M=warp, dsize=canvas.tolist(), flags=flags, borderMode=cv2.BORDER_REPLICATE
     )
-    groups = scan(_changed(frame, turn))
+    groups = scan(changed(frame, turn))
     centres = (groups.centres / SUBPIXELS - canvas / 2) @ back.T + size / 2
     boxes = np.column_stack(
         [np.rint(centres - groups.boxes[:, 2:] / 2).astype(np.int64), groups.boxes[:, 2:]]
