@@ -114,6 +114,13 @@ def _taps(position: int, box: tuple[int, int, int, int]) -> tuple[int, int, int]
     return start >> STEP_BITS, first | (first_two - first) << 8, 64 - first_two
 
 
+@kernel
+def taps_at(position: int, ratio: int, size: int) -> tuple[int, int, int, int]:
+    """Return the first of the three source pixels under a level's pixel, and their three weights."""
+    start, first_two, third = _taps(position, _filter(ratio, size))
+    return start, first_two & 255, first_two >> 8, third
+
+
 @inner
 def spans_of(places: np.ndarray, x: int) -> tuple[Any, Any]:
     """Return the starts of four spans that hold 32 columns' pixels, and each column's place in its span."""

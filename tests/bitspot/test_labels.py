@@ -43,10 +43,12 @@ def test_each_label_keeps_to_its_threshold_and_to_its_grey_one_in_frames_with_no
 
 def test_labels_share_the_false_alarms_and_each_counts_the_windows_of_its_own_tables():
     calibration = Calibration((CURVE,))
-    both = detector_with(calibration=(calibration, calibration), threshold=(1, 1))
-    own = tuple(table for table in MODEL.tables if table.label == 0)
-    alone = bitspot.Detector(replace(MODEL, labels=both.model.labels[:1], tables=own))
-    assert both.thresholds(2, 30)["a"] == pytest.approx(alone.threshold(1, 30), rel=0.05)
+    labels = detector_with(calibration=(calibration, calibration), threshold=(1, 1)).model.labels
+    own = MODEL.tables[0]
+    both = bitspot.Detector(replace(MODEL, labels=labels, tables=(own, *[replace(own, label=1)] * 2)))
+    alone = bitspot.Detector(replace(MODEL, labels=labels[:1], tables=(own,)))
+    assert both.thresholds(2, 30)["b"] == alone.threshold(0.5, 30)
+    assert both.thresholds(2, 30)["a"] == alone.threshold(1, 30)
     assert alone.threshold(2, 30) < 0.9 * alone.threshold(1, 30)
 
 

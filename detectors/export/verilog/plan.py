@@ -7,7 +7,7 @@ from bitspot.detectors.export.job import Job
 from bitspot.detectors.levels import plan_levels
 from bitspot.detectors.model import Table
 from bitspot.lbp.planes import AnyPlane, reach
-from bitspot.lbp.pyramid import ONE, _filter, _taps
+from bitspot.lbp.pyramid import ONE, taps_at
 
 # A cell takes about 6 LUTs and 9 flip-flops, so this many about fill the largest ECP5.
 MAX_CELLS = 8192
@@ -86,9 +86,8 @@ class Plan:
 
 def _axis_taps(ratio: int, size: int, count: int, places: int) -> list[Tap]:
     """Every position outside the level has the taps of the first one outside, so only that one is kept."""
-    box = _filter(ratio, size)
-    taps = (_taps(position, box) for position in range(-1, count + 1))
-    return [Tap(start % places, first_two & 255, third) for start, first_two, third in taps]
+    taps = (taps_at(position, ratio, size) for position in range(-1, count + 1))
+    return [Tap(start % places, first, third) for start, first, _, third in taps]
 
 
 def make_plan(job: Job) -> Plan:
