@@ -94,7 +94,8 @@ class Search:
 
     def pixels(self, image: np.ndarray) -> np.ndarray:
         """Convert an image once for all the models."""
-        return to_pixels(image) if self.uses_colour else to_grey(image)
+        once = len(self._outer) + len(self._inner) == 1  # then the scanner's own conversion is faster
+        return to_pixels(image) if self.uses_colour or once else to_grey(image)
 
     def outer(
         self, pixels: np.ndarray, region: Sequence[float] | None, threads: int | None = 1

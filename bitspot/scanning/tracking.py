@@ -1,10 +1,17 @@
-"""Give each object in a video a number that it keeps from frame to frame."""
+"""Give each object in a video a number that it keeps from frame to frame.
 
-from dataclasses import dataclass, fields, replace
+Places are complex numbers, x + yi: for the usual few objects, plain Python is faster than NumPy.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
-from bitspot.ga.truth.geometry import boxes_around, touching
+from bitspot.ga.truth.geometry import touching
 from bitspot.scanning.detections import Detections
 
 # Standard deviations of a Kalman filter with constant velocity, in object sizes and frames.
@@ -19,121 +26,122 @@ _OTHER_LABEL = 8  # the cost of a changed label, as a squared number of standard
 # A detection this near a second track may be either object, so it hardly steers the one that gets it.
 _NEAR, _MERGED_ERROR = 0.3, 1
 _ESTABLISHED = 3  # sightings; a track with fewer may be a false alarm, and survives only two missed frames
+_FEW_PAIRS = 200
 
 
-@dataclass
-class _Tracks:
-    """One row for each. Variances are in pixels and frames, and hold for x and y alike."""
+class _Sighting(NamedTuple):
+    place: complex
+    size: float
+    label: str
 
-    numbers: np.ndarray
-    labels: np.ndarray
-    centres: np.ndarray
-    velocities: np.ndarray
-    sizes: np.ndarray
-    place_variances: np.ndarray
-    covariances: np.ndarray
-    speed_variances: np.ndarray
-    seen: np.ndarray
-    missed: np.ndarray
 
-    @staticmethod
-    def starting(first: int, labels: np.ndarray, centres: np.ndarray, sizes: np.ndarray) -> "_Tracks":
-        count = len(sizes)
-        return _Tracks(
-            numbers=first + np.arange(count),
-            labels=labels,
-            centres=centres.astype(float),
-            velocities=np.zeros((count, 2)),
-            sizes=sizes,
-            place_variances=(_PLACE_ERROR * sizes) ** 2,
-            covariances=np.zeros(count),
-            speed_variances=(_FIRST_SPEED * sizes) ** 2,
-            seen=np.ones(count, int),
-            missed=np.zeros(count, int),
-        )
+class _Track:
+    """Variances are in pixels and frames, and hold for x and y alike."""
 
-    def renewed(self, kept: np.ndarray, new: "_Tracks") -> "_Tracks":
-        names = [field.name for field in fields(self)]
-        return _Tracks(*(np.concatenate([getattr(self, name)[kept], getattr(new, name)]) for name in names))
+    def __init__(self, number: int, first: _Sighting) -> None:
+        self.number, self.seen, self.missed = number, 1, 0
+        self.place, self.size, self.label = first
+        self._velocity, self._covariance = 0j, 0.0
+        self._place_variance = (_PLACE_ERROR * self.size) ** 2
+        self._speed_variance = (_FIRST_SPEED * self.size) ** 2
 
     def predict(self, frames: int) -> None:
-        noise = (_ACCELERATION * self.sizes) ** 2 * frames
-        self.centres += frames * self.velocities
-        self.place_variances += frames * (2 * self.covariances + frames * (self.speed_variances + noise / 3))
-        self.covariances += frames * (self.speed_variances + noise / 2)
-        self.speed_variances += noise
+        noise = (_ACCELERATION * self.size) ** 2 * frames
+        self.place += frames * self._velocity
+        self._place_variance += frames * (2 * self._covariance + frames * (self._speed_variance + noise / 3))
+        self._covariance += frames * (self._speed_variance + noise / 2)
+        self._speed_variance += noise
         self.missed += frames
+        self._spread = self._place_variance / self.size**2 + _PLACE_ERROR**2  # of the next detection
+        self.reach = min(max(_GATE * math.sqrt(self._spread), _REACH[0]), _REACH[1]) * self.size
 
-    def correct(self, rows: np.ndarray, centres: np.ndarray, sizes: np.ndarray, errors: np.ndarray) -> None:
-        place, both = self.place_variances[rows], self.covariances[rows]
-        total, surprise = place + (errors * sizes) ** 2, centres - self.centres[rows]
-        self.centres[rows] += surprise * (place / total)[:, None]
-        self.velocities[rows] += surprise * (both / total)[:, None]
-        self.place_variances[rows] -= place * place / total
-        self.covariances[rows] -= place * both / total
-        self.speed_variances[rows] -= both * both / total
-        self.sizes[rows] += (sizes - self.sizes[rows]) / 3
-        self.seen[rows] += 1
-        self.missed[rows] = 0
+    def cost(self, sighting: _Sighting) -> float | None:
+        """-2 log likelihood that this is the track's object, or None if it cannot be."""
+        distance, renamed = abs(sighting.place - self.place), sighting.label != self.label
+        growth = math.log(sighting.size / self.size)
+        if distance > (self.size / 2 if renamed else self.reach) or abs(growth) > math.log(_MOST_GROWTH):
+            return None
+        moved = (distance / self.size) ** 2 / self._spread + 2 * math.log(self._spread)
+        return moved + (growth / _SIZE_ERROR) ** 2 + _OTHER_LABEL * renamed
+
+    def correct(self, sighting: _Sighting, error: float) -> None:
+        place, both = self._place_variance, self._covariance
+        total, surprise = place + (error * sighting.size) ** 2, sighting.place - self.place
+        self.place += surprise * place / total
+        self._velocity += surprise * both / total
+        self._place_variance -= place * place / total
+        self._covariance -= place * both / total
+        self._speed_variance -= both * both / total
+        self.size += (sighting.size - self.size) / 3
+        self.label, self.seen, self.missed = sighting.label, self.seen + 1, 0
 
 
 class Tracker:
     """Takes one video's detections frame by frame. A number survives `patience` frames without its object."""
 
     def __init__(self, patience: int = 30) -> None:
-        self._patience, self._next, self._frame = patience, 1, -1
-        self._tracks = _Tracks.starting(1, np.empty(0, object), np.empty((0, 2)), np.empty(0))
-
-    @property
-    def alive(self) -> list[int]:
-        """The numbers that may still come again."""
-        return self._tracks.numbers.tolist()
+        self._patience, self._count, self._frame = patience, 0, -1
+        self._tracks: list[_Track] = []
 
     def update(self, found: Detections, frame: int | None = None) -> Detections:
         """Return the same boxes with their `tracks`. Give the frame's number if frames may be skipped."""
         frame = self._frame + 1 if frame is None else frame
         if frame <= self._frame:
-            raise ValueError(
-                f"frame {frame} cannot follow frame {self._frame}; use one tracker for each video"
-            )
-        tracks, elapsed, self._frame = self._tracks, frame - self._frame, frame
-        numbers, new = np.zeros(len(found), np.int64), np.ones(len(found), bool)
-        if not (len(found) or len(tracks.numbers)):
-            return replace(found, tracks=numbers)
-        tracks.predict(elapsed)
-        labels, sizes = np.array(found.labels, object), np.sqrt(found.sides.prod(axis=1).clip(1))
-        rows, columns, errors = self._match(found.centres, sizes, labels)
-        tracks.correct(rows, found.centres[columns], sizes[columns], errors)
-        tracks.labels[rows] = labels[columns]
-        numbers[columns], new[columns] = tracks.numbers[rows], False
-        kept = tracks.missed <= np.where(tracks.seen < _ESTABLISHED, min(2, self._patience), self._patience)
-        if new.any() or not kept.all():
-            started = _Tracks.starting(self._next, labels[new], found.centres[new], sizes[new])
-            numbers[new], self._next = started.numbers, self._next + len(started.numbers)
-            self._tracks = tracks.renewed(kept, started)
-        return replace(found, tracks=numbers)
+            raise ValueError(f"frame {frame} cannot follow frame {self._frame}; each video needs a tracker")
+        for track in self._tracks:
+            track.predict(frame - self._frame)
+        self._frame = frame
+        boxes = zip(found.centres.tolist(), found.sides.tolist(), found.labels, strict=True)
+        sightings = [
+            _Sighting(complex(*centre), math.sqrt(max(math.prod(sides), 1)), label)
+            for centre, sides, label in boxes
+        ]
+        owners = _continue(self._tracks, sightings)
+        self._tracks = [
+            track
+            for track in self._tracks
+            if track.missed <= self._patience and (track.seen >= _ESTABLISHED or track.missed < _ESTABLISHED)
+        ]
+        for index, sighting in enumerate(sightings):
+            if index not in owners:
+                self._count += 1
+                owners[index] = _Track(self._count, sighting)
+                self._tracks.append(owners[index])
+        return replace(
+            found, tracks=np.array([owners[index].number for index in range(len(found))], np.int64)
+        )
 
-    def _match(self, centres: np.ndarray, sizes: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Pair tracks with detections, the likeliest first. Return both, and each detection's error."""
-        tracks = self._tracks
-        variances = tracks.place_variances / tracks.sizes**2 + _PLACE_ERROR**2
-        reach = np.clip(_GATE * np.sqrt(variances), *_REACH)
-        gates = boxes_around(tracks.centres, np.repeat(2 * (reach * tracks.sizes)[:, None], 2, axis=1))
-        rows, columns = touching(gates, boxes_around(centres, np.zeros_like(centres)))
-        distances = np.hypot(*(centres[columns] - tracks.centres[rows]).T) / tracks.sizes[rows]
-        growth, renamed = np.log(sizes[columns] / tracks.sizes[rows]), labels[columns] != tracks.labels[rows]
-        possible = (distances <= np.where(renamed, 0.5, reach[rows])) & (abs(growth) < np.log(_MOST_GROWTH))
-        costs = distances**2 / variances[rows] + 2 * np.log(variances[rows])  # -2 log likelihood
-        costs += (growth / _SIZE_ERROR) ** 2 + _OTHER_LABEL * renamed
-        order = np.flatnonzero(possible)[np.argsort(costs[possible], kind="stable")]
-        pairs, taken = dict[int, int](), set[int]()
-        for row, column in zip(rows[order].tolist(), columns[order].tolist(), strict=True):
-            if row not in pairs and column not in taken:
-                pairs[row] = column
-                taken.add(column)
-        matched, chosen = np.array(list(pairs), int), np.array(list(pairs.values()), int)
-        hidden = tracks.seen >= _ESTABLISHED
-        hidden[matched] = False
-        errors = np.full(len(sizes), _PLACE_ERROR)
-        errors[columns[possible & hidden[rows] & (distances < _NEAR)]] = _MERGED_ERROR
-        return matched, chosen, errors[chosen]
+
+def _continue(tracks: Sequence[_Track], sightings: Sequence[_Sighting]) -> dict[int, _Track]:
+    """Give sightings to tracks, the likeliest pair first. Return each one's track by its index."""
+    pairs = sorted(
+        (cost, row, index)
+        for row, index in _near_pairs(tracks, sightings)
+        if (cost := tracks[row].cost(sightings[index])) is not None
+    )
+    owners, served = dict[int, _Track](), set[int]()
+    for _, row, index in pairs:
+        if row not in served and index not in owners:
+            owners[index] = tracks[row]
+            served.add(row)
+    merged = {
+        index
+        for _, row, index in pairs
+        if row not in served and (track := tracks[row]).seen >= _ESTABLISHED
+        if abs(sightings[index].place - track.place) < _NEAR * track.size
+    }
+    for index, owner in owners.items():
+        owner.correct(sightings[index], _MERGED_ERROR if index in merged else _PLACE_ERROR)
+    return owners
+
+
+def _near_pairs(tracks: Sequence[_Track], sightings: Sequence[_Sighting]) -> Iterable[tuple[int, int]]:
+    if len(tracks) * len(sightings) <= _FEW_PAIRS:
+        return product(range(len(tracks)), range(len(sightings)))
+    gates = [
+        (one.place.real - one.reach, one.place.imag - one.reach, 2 * one.reach, 2 * one.reach)
+        for one in tracks
+    ]
+    points = [(one.place.real, one.place.imag, 0, 0) for one in sightings]
+    rows, columns = touching(np.array(gates), np.array(points))
+    return zip(rows.tolist(), columns.tolist(), strict=True)

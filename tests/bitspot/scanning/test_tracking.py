@@ -47,8 +47,8 @@ def test_paths_that_cross_keep_their_numbers(degrees, speed, seed):
 
 @pytest.mark.parametrize("speed", [0, 5, 20, 45])
 def test_a_row_on_a_belt_keeps_its_numbers_through_a_short_miss(speed):
-    numbers = numbers_given([path((110 * n, 0), (speed, 0)) for n in range(6)], missed=range(15, 23))
-    assert sorted(map(sorted, numbers)) == [[n] for n in range(1, 7)]
+    numbers = numbers_given([path((110 * n, 0), (speed, 0)) for n in range(16)], missed=range(15, 23))
+    assert sorted(map(sorted, numbers)) == [[n] for n in range(1, 17)]
 
 
 def test_a_number_survives_a_bounce_and_a_wrong_label_but_not_a_long_absence():
