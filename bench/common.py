@@ -36,16 +36,20 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 
 def best_times(
-    rivals: Sequence[Callable[[Any], object]], inputs: Sequence[Any], rounds: int = 3
+    rivals: Sequence[Callable[[Any], object]], inputs: Sequence[Any], rounds: int = 3, threaded: bool = False
 ) -> list[float]:
-    """Return each rival's mean over the inputs of its best time. They take turns, so noise hits all alike."""
+    """Return each rival's mean over the inputs of its best time. They take turns, so noise hits all alike.
+
+    Unless `threaded`, this is CPU time, since a busy machine interrupts the slow rival more often.
+    """
+    clock = time.perf_counter if threaded or sys.platform == "win32" else time.process_time  # coarse there
     best = np.full((len(rivals), len(inputs)), np.inf)
     for _ in range(rounds):
         for rival, times in zip(rivals, best, strict=True):
             for index, given in enumerate(inputs):
-                started = time.perf_counter()
+                started = clock()
                 rival(given)
-                times[index] = min(times[index], time.perf_counter() - started)
+                times[index] = min(times[index], clock() - started)
     return best.mean(axis=1).tolist()
 
 

@@ -108,7 +108,9 @@ def inputs(data: Path) -> None:
     )
     with one_opencv_thread():
         print_table(["ns a pixel", *names], rows)
-    one, two = best_times([scan_with("eye"), scan_with("eye", threads=2)], cases["1920×1080"], 30)
+    one, two = best_times(
+        [scan_with("eye"), scan_with("eye", threads=2)], cases["1920×1080"], 30, threaded=True
+    )
     print(f"\nTwo threads on 1920×1080, `eye`: {one / two:.2f}×")
 
 

@@ -53,7 +53,8 @@ class ModelFinder:
 
         A trained default threshold holds at the model's own sizes, so such a model keeps them where it may.
         """
-        self.detector, self.labels, self.bytes = detector, detector.labels, detector.model.table_bytes
+        self.detector, self.labels, look = detector, detector.labels, detector.model.look
+        self.bytes = detector.model.table_bytes + (look.weight_bytes if look else 0)
         tuned = any(label.threshold is not None for label in detector.model.labels)
         self._own_smallest, self._own_largest = (tuned and end for end in open_ends)
 

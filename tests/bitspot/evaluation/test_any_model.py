@@ -1,4 +1,4 @@
-"""`roc` and `limits` on models with colour, several windows, and several tables per label."""
+"""`roc` and `limits` on models with colour, several windows, several tables per label, or a second look."""
 
 from dataclasses import replace
 from functools import partial
@@ -14,7 +14,7 @@ from bitspot.evaluation import curves
 from bitspot.psychophysics import efficiency, run
 from bitspot.report import pictures
 from tests.planted import SIDE, clutter, planted_detector, planted_photos
-from tests.random_models import random_colour_frame, random_model
+from tests.random_models import random_colour_frame, random_model, with_random_look
 
 
 @pytest.fixture(autouse=True)
@@ -72,11 +72,12 @@ def test_a_colour_model_keeps_to_its_grey_threshold_on_photos_without_colour():
         assert figures["recall@default"]["value"] == bool(detector.detect(pixels)) == expected
 
 
-@pytest.mark.parametrize("seed", [2, 4])
-def test_a_model_of_any_shape_gets_the_counts_that_scanning_gives(tmp_path, seed):
+@pytest.mark.parametrize(("seed", "look"), [(4, False), (2, True)])
+def test_a_model_of_any_shape_gets_the_counts_that_scanning_gives(tmp_path, seed, look):
     rng = np.random.default_rng(seed)
     model = random_model(rng, mixed=True, colour=True)
     model = replace(model, labels=tuple(replace(label, threshold=2) for label in model.labels))
+    model = with_random_look(model, rng) if look else model
     assert len(model.tables) > len(model.labels) > 1
     detector = bitspot.Detector(model)
     frames = [cv2.resize(random_colour_frame(rng), (70, 60)) for _ in range(3)]
@@ -90,5 +91,6 @@ def test_a_model_of_any_shape_gets_the_counts_that_scanning_gives(tmp_path, seed
     assert np.sum(entry["confusion"]["counts"], axis=0)[:-1].tolist() == counts.sum(axis=0).tolist()
     errors = [own["figures"]["count_error@default"]["value"] for own in entry["by_label"].values()]
     assert errors == pytest.approx(np.abs(counts - 1).mean(axis=0))
-    if seed == 2:
-        assert "efficiency" in bitspot.limits(detector, photos, trials=6, out=tmp_path)["detectors"]["model"]
+    limits = bitspot.limits(detector, photos, trials=6, out=tmp_path)["detectors"]["model"]
+    assert "efficiency" in limits
+    assert ("contrast_noisy_video" in limits["thresholds"]) != look
