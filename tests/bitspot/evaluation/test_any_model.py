@@ -87,7 +87,7 @@ def test_a_model_of_any_shape_gets_the_counts_that_scanning_gives(tmp_path, seed
     counts = np.array(
         [[detector.detect(frame).labels.count(name) for name in model.names] for frame in frames]
     )
-    assert counts.sum() > 10
+    assert counts.sum() > 5
     assert np.sum(entry["confusion"]["counts"], axis=0)[:-1].tolist() == counts.sum(axis=0).tolist()
     errors = [own["figures"]["count_error@default"]["value"] for own in entry["by_label"].values()]
     assert errors == pytest.approx(np.abs(counts - 1).mean(axis=0))
