@@ -1,14 +1,20 @@
-"""The scanner's inner loops: pyramid, codes and scores for one cache-sized tile at a time.
-
-A tile's rows lie end to end, with no padding. A block is LANES neighbouring windows in that order, so on a
-narrow level one block covers several rows.
-"""
+"""The scanner's inner loops: pyramid, codes and scores for one cache-sized tile at a time."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
+from bitspot.detectors.blocks import (
+    EARLY_STAGES,
+    Area,
+    Batch,
+    early_stage,
+    late_stages,
+    new_batch,
+    set_stride,
+    start_batch,
+)
 from bitspot.detectors.hits import COLUMN_SHIFT, LEVEL_SHIFT, MARGIN_SHIFT, MAX_MARGIN, ROW_SHIFT
-from bitspot.detectors.model import MAX_WINDOW, STAGE
+from bitspot.detectors.model import MAX_WINDOW
 from bitspot.detectors.program import Program
 from bitspot.lbp import simd
 from bitspot.lbp.buffers import padded
@@ -24,15 +30,6 @@ _MARGINS = MAX_WINDOW + 2 * (MAX_OFFSET + 1)
 _MOST_STRIDE = TILE_COLUMNS + _MARGINS + 16
 # Bytes of one plane of a tile. An odd number of cache lines spreads the planes over the cache's sets.
 _PLANE = (_MOST_STRIDE * (TILE_ROWS + _MARGINS) // 64 + 2 | 1) * 64
-_BATCH = 64  # blocks that go through the early stages together, one bit each
-_EARLY_STAGES = 31  # whose scores fit a byte
-_LANE_NUMBERS = np.arange(LANES, dtype=np.uint16)
-
-
-class _Batch(NamedTuple):
-    starts: np.ndarray  # of each block, in a plane
-    lanes: np.ndarray  # for each block, a bit for each window that has passed every bound so far
-    scores: np.ndarray  # running scores, plus 1
 
 
 class Workspace(NamedTuple):
@@ -42,8 +39,7 @@ class Workspace(NamedTuple):
     codes: np.ndarray
     offsets: np.ndarray  # of each cell's code from its window's first
     columns: np.ndarray  # the column of each place in a tile's first row and just beyond
-    batch: _Batch
-    totals: np.ndarray  # one block's final scores, plus 1
+    batch: Batch
     hits: np.ndarray
     scratch: Scratch
 
@@ -54,42 +50,32 @@ def new_workspace(program: Program) -> Workspace:
         padded((len(program.planes) + 2 * program.colour) * _PLANE),
         padded(len(program.votes), np.int32),
         padded(_MOST_STRIDE + 2 * LANES, np.uint16),
-        _Batch(padded(_BATCH, np.int64), padded(_BATCH, np.int64), padded(_BATCH * LANES)),
-        padded(LANES, np.uint16),
+        new_batch(),
         np.empty(2 * len(program.tables) * TILE_COLUMNS * TILE_ROWS, np.int64),
         new_scratch(),
     )
 
 
-class _Area(NamedTuple):
-    """Windows by their top left corners, in a level's pixels."""
-
-    left: int
-    top: int
-    right: int  # this and `bottom` are just outside
-    bottom: int
-
-
 @inner
-def _windows_of(table: Any, across: int, down: int) -> _Area:
+def _windows_of(table: Any, across: int, down: int) -> Area:
     right = across - table["width"] + table["overhang_x"] + 1
-    return _Area(
+    return Area(
         -table["overhang_x"], -table["overhang_y"], right, down - table["height"] + table["overhang_y"] + 1
     )
 
 
 @inner
-def _is_empty(area: _Area) -> bool:
+def _is_empty(area: Area) -> bool:
     return area.left >= area.right or area.top >= area.bottom
 
 
 @inner
-def _common(a: _Area, b: _Area) -> _Area:
-    return _Area(max(a.left, b.left), max(a.top, b.top), min(a.right, b.right), min(a.bottom, b.bottom))
+def _common(a: Area, b: Area) -> Area:
+    return Area(max(a.left, b.left), max(a.top, b.top), min(a.right, b.right), min(a.bottom, b.bottom))
 
 
 @inner
-def _all_windows(tables: np.ndarray, scanning: int, across: int, down: int) -> tuple[_Area, int, int]:
+def _all_windows(tables: np.ndarray, scanning: int, across: int, down: int) -> tuple[Area, int, int]:
     """Return the area that holds the windows of the tables whose bits are set, and their largest sides."""
     left = top = width = height = 0
     right = bottom = -MAX_WINDOW
@@ -100,7 +86,7 @@ def _all_windows(tables: np.ndarray, scanning: int, across: int, down: int) -> t
             left, top = min(left, own.left), min(top, own.top)
             right, bottom = max(right, own.right), max(bottom, own.bottom)
             width, height = max(width, table["width"]), max(height, table["height"])
-    return _Area(left, top, right, bottom), width, height
+    return Area(left, top, right, bottom), width, height
 
 
 @inner
@@ -131,102 +117,10 @@ def _make_codes(
 
 
 @inner
-def _set_stride(places: np.ndarray, stride: int, offsets: np.ndarray, columns: np.ndarray) -> None:
-    for cell in range(len(offsets)):
-        offsets[cell] = places[0, cell] * _PLANE + places[1, cell] + places[2, cell] * stride
-    for start in range(0, stride + LANES, stride):
-        for x in range(0, min(stride, stride + LANES - start), LANES):
-            simd.store(columns, start + x, simd.add(simd.load(_LANE_NUMBERS, 0, LANES), x))
-
-
-@inner
-def _start_batch(
-    area: _Area, stride: int, x: int, row: int, columns: np.ndarray, batch: _Batch
-) -> tuple[int, int, int]:
-    """List blocks from column x of the row at `row`. Return a bit for each, and the next x and row."""
-    widths = simd.add(simd.zeros(16, LANES), area.right - area.left)
-    end, block, started = area.bottom * stride, 0, 0
-    while row < end and block < _BATCH:
-        inside = simd.top_bits(
-            simd.if_greater(widths, simd.subtract(simd.load(columns, x, LANES), area.left), -1)
-        )
-        batch.lanes[np.uint64(block)] = inside & ~(-1 << end - row - x) if end - row - x < LANES else inside
-        batch.starts[np.uint64(block)] = row + x
-        simd.store(batch.scores, block * LANES, simd.add(simd.zeros(8, LANES), 1))
-        started |= 1 << block
-        block += 1
-        x += LANES
-        while x >= area.right:
-            x, row = x - stride, row + stride
-        x = max(x, area.left)
-    return started, x, row
-
-
-@inner
-def _early_stage(
-    stage: int,
-    votes: np.ndarray,
-    offsets: np.ndarray,
-    bound: int,
-    codes: np.ndarray,
-    batch: _Batch,
-    waiting: int,
-) -> int:
-    """Score one stage of the blocks whose bits are set in `waiting`, and return the bits of those that go on.
-
-    The stage's votes stay in registers for the whole batch, and dropping a block takes no branch.
-    """
-    cell = stage * STAGE
-    v = (
-        simd.load(votes, 16 * cell, 16),
-        simd.load(votes, 16 * cell + 16, 16),
-        simd.load(votes, 16 * cell + 32, 16),
-        simd.load(votes, 16 * cell + 48, 16),
-        simd.load(votes, 16 * cell + 64, 16),
-        simd.load(votes, 16 * cell + 80, 16),
-        simd.load(votes, 16 * cell + 96, 16),
-        simd.load(votes, 16 * cell + 112, 16),
-    )
-    own = offsets[np.uint64(cell) :]
-    o = (own[0], own[1], own[2], own[3], own[4], own[5], own[6], own[7])
-    bar, alive = min(bound, 255), 0
-    while waiting:
-        block, waiting = simd.lowest_bit(waiting), waiting & (waiting - 1)
-        start, running = batch.starts[np.uint64(block)], simd.load(batch.scores, block * LANES, LANES)
-        for i in range(STAGE):
-            running = simd.add(running, simd.look_up_in(v[i], simd.load(codes, start + o[i], LANES)))
-        simd.store(batch.scores, block * LANES, running)
-        lanes = batch.lanes[np.uint64(block)] & simd.top_bits(simd.if_greater(running, bar, -1))
-        batch.lanes[np.uint64(block)] = lanes
-        alive |= np.int64(lanes != 0) << block
-    return alive
-
-
-@inner
-def _late_stages(program: Program, first: int, end: int, block: int, workspace: Workspace) -> int:
-    """Take one block through the rest of its stages in 16 bits. Return its lanes that are hits."""
-    batch, offsets = workspace.batch, workspace.offsets
-    start, lanes = batch.starts[np.uint64(block)], batch.lanes[np.uint64(block)]
-    running = simd.widen(simd.load(batch.scores, block * LANES, LANES))
-    for stage in range(first, end):
-        tally = simd.zeros(8, LANES)
-        for i in range(STAGE):
-            cell = np.uint64(stage * STAGE + i)
-            codes = simd.load(workspace.codes, start + offsets[cell], LANES)
-            tally = simd.add(tally, simd.look_up(program.votes, cell << 4, codes))
-        running = simd.add(running, simd.widen(tally))
-        lanes &= simd.top_bits(simd.if_greater(running, program.bounds[np.uint64(stage)], -1))
-        if lanes == 0:
-            break
-    simd.store(workspace.totals, 0, running)
-    return lanes
-
-
-@inner
 def _score_table(
     program: Program,
     index: int,
-    area: _Area,
+    area: Area,
     corner: tuple[int, int, int],
     stride: int,
     workspace: Workspace,
@@ -236,27 +130,25 @@ def _score_table(
     """Score a table in an area of the tile at `corner` (level, x, y). Add to `count` hits; return the sum."""
     table, (level, left, top), batch = program.tables[index], corner, workspace.batch
     first, end = table["first_stage"], table["end_stage"]
-    late, floor = min(first + _EARLY_STAGES, end), program.bounds[end - 1]
+    late, floor = min(first + EARLY_STAGES, end), program.bounds[end - 1]
     x, row = area.left, area.top * stride
     while row < area.bottom * stride:
-        alive, x, row = _start_batch(area, stride, x, row, workspace.columns, batch)
+        alive, x, row = start_batch(area, stride, x, row, workspace.columns, batch)
         for stage in range(first, late):
             bound = program.bounds[np.uint64(stage)]
-            alive = _early_stage(
-                stage, program.votes, workspace.offsets, bound, workspace.codes, batch, alive
-            )
+            alive = early_stage(stage, program.votes, workspace.offsets, bound, workspace.codes, batch, alive)
             if alive == 0:
                 break
         while alive:
             block, alive = simd.lowest_bit(alive), alive & (alive - 1)
-            lanes = _late_stages(program, late, end, block, workspace)
+            lanes = late_stages(program, late, end, block, workspace.offsets, workspace.codes, batch)
             while lanes:
                 lane, lanes = simd.lowest_bit(lanes), lanes & (lanes - 1)
                 place = np.uint32(batch.starts[np.uint64(block)] + lane)
                 down = np.int64(place // np.uint32(stride))
                 hit_row = top + down + table["overhang_y"]
                 hit_column = left + place - down * stride + table["overhang_x"]
-                margin = np.int64(workspace.totals[np.uint64(lane)]) - 1 - floor
+                margin = np.int64(batch.totals[np.uint64(lane)]) - 1 - floor
                 if dense.size:
                     dense[index, hit_row, hit_column] = margin
                 else:
@@ -296,19 +188,19 @@ def score_tiles(
         columns, rows = -(-columns // tiles_across), -(-rows // tiles_down)
         stride = columns + width - 1 + 2 * program.reach
         stride += 16 * (stride % 128 == 0)  # or else rows would crowd into a few of the cache's sets
-        _set_stride(program.places, stride, workspace.offsets, workspace.columns)
+        set_stride(program.places, (_PLANE, stride), workspace.offsets, workspace.columns)
         while tile < tiles_before + tiles_across * tiles_down:
             if count + len(tables) * columns * rows > len(workspace.hits):
                 return tile, count
             y, x = divmod(tile - tiles_before, tiles_across)
             left, top = whole.left + x * columns, whole.top + y * rows
-            area = _common(_Area(left, top, left + columns, top + rows), whole)
+            area = _common(Area(left, top, left + columns, top + rows), whole)
             cells = (left, top, area.right - left + width - 1, area.bottom - top + height - 1)
             _make_codes(program, picture, rung, cells, stride, workspace)
             for index in range(len(tables)):
                 own = _common(_windows_of(tables[index], across, down), area)
                 if rung["tables"] >> index & 1 and not _is_empty(own):
-                    own = _Area(own.left - left, own.top - top, own.right - left, own.bottom - top)
+                    own = Area(own.left - left, own.top - top, own.right - left, own.bottom - top)
                     count = _score_table(
                         program, index, own, (level, left, top), stride, workspace, count, dense
                     )

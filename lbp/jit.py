@@ -78,4 +78,11 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def inner(function: Callable[..., Any]) -> Callable[..., Any]:
     """A kernel that only other kernels may call. It compiles sooner, and is cached as a part of them."""
-    return numba.jit(**_OPTIONS, no_cpython_wrapper=True)(function)
+    dispatcher = numba.jit(**_OPTIONS, no_cpython_wrapper=True)(function)
+
+    def refuse(*arguments: Any) -> None:
+        raise TypeError(f"only a kernel may call {function.__name__}")
+
+    # Python would otherwise be sent to an entry point that does not exist, and crash.
+    dispatcher._insert, dispatcher._compile_for_args = lambda *overload: None, refuse
+    return dispatcher

@@ -3,6 +3,7 @@ import pickle
 import struct
 import zlib
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ import bitspot
 from tests.random_models import random_model
 
 CALIBRATION = Calibration((Curve(3, (1, 50, 90), (1e-3, 1e-5, 1e-7)),))
-MODEL = random_model(np.random.default_rng(2), most_cells=40, mixed=True)
+MODEL = random_model(np.random.default_rng(2), most_cells=40, mixed=True, colour=True)
 TABLES = (replace(MODEL.tables[0], usual_sizes=(20, 25)), *MODEL.tables[1:])
 FULL = replace(MODEL.labels[0], calibration=CALIBRATION, threshold=9, confidence=Confidence(1, -3, True))
 MODEL = replace(MODEL, tables=TABLES, labels=(FULL, *MODEL.labels[1:]), training={"a": [1]})
@@ -35,12 +36,16 @@ def with_header(text, version=2):
     return sealed(GOOD[:8] + struct.pack("<II", version, len(packed)) + packed + GOOD[BODY_START:-4])
 
 
-def with_field(path, value):
-    header = part = json.loads(HEADER)
+def changed(header, path, value):
+    copy = part = json.loads(json.dumps(header))
     for key in path[:-1]:
         part = part[key]
     part[path[-1]] = value
-    return with_header(json.dumps(header))
+    return json.dumps(copy)
+
+
+def with_field(path, value):
+    return with_header(changed(json.loads(HEADER), path, value))
 
 
 def paths(value, path=()):
@@ -144,3 +149,24 @@ def test_a_bad_file_is_named_with_its_fault(tmp_path, content, message):
     (tmp_path / "bad").write_bytes(content())
     with pytest.raises(ValueError, match=f"bad: .*{message}"):
         load_model(tmp_path / "bad")
+
+
+def test_a_format_1_file_with_any_odd_field_is_refused_or_sound():
+    old = (Path(__file__).parents[1] / "bitspot" / "format-1" / "mark.bitspot").read_bytes()
+    end = 16 + int.from_bytes(old[12:16], "little")
+    header, loaded = json.loads(old[16:end]) | {"training": {}}, []
+    header["calibration"] = header["calibration"][:1]
+    for path in (path for path in paths(header) if len(path) < 4):
+        for value in (None, -1, 0, 9, 2**64, 0.5, "", [], {}):
+            text = changed(header, path, value).encode()
+            loaded.append(
+                refused_or_sound(sealed(old[:12] + struct.pack("<I", len(text)) + text + old[end:-4]))
+            )
+    assert 20 < sum(loaded) < len(loaded) / 2
+
+
+def test_a_migrated_model_keeps_its_thresholds_when_saved_again():
+    old = bitspot.load("eye-20")
+    new = bitspot.Detector(from_bytes(to_bytes(old.model)))
+    # As the first release gave them.
+    assert [one.threshold(rate) for one in (old, new) for rate in (0.01, 0.1, 7)] == [7502, 1701, 122] * 2

@@ -1,7 +1,9 @@
 import importlib
 import sys
 
+import numba
 import pytest
+from bitspot.lbp.jit import inner
 
 SOURCES = {
     "constants": "SHIFT = 1",
@@ -43,3 +45,10 @@ def test_a_cached_kernel_follows_what_it_uses_from_other_files(tmp_path, monkeyp
     assert run() == (106, False)
     (tmp_path / f"cached_{file}.py").write_text(SOURCES[file].replace(old, new))
     assert run() == (result, result == 106)
+
+
+def test_python_may_not_call_an_inner_kernel_even_once_it_is_compiled():
+    double = inner(lambda number: 2 * number)
+    assert numba.njit(lambda number: double(number))(4) == 8
+    with pytest.raises(TypeError, match="only a kernel"):
+        double(4)

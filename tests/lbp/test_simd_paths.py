@@ -12,6 +12,7 @@ from llvmlite import binding
 KERNEL_TESTS = [
     "tests/lbp/test_pyramid.py",
     "tests/lbp/test_codes.py",
+    "tests/lbp/test_picture.py",
     "tests/detectors/test_scanner.py",
     "tests/ga/test_population.py",
 ]

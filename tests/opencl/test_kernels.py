@@ -128,9 +128,11 @@ def check_on_a_simulator():
         assert_histograms_match_twin(runtime, 20, (40, 600), generations=3)
         if local_bytes > 64:
             rng = np.random.default_rng(1)
-            model = random_model(rng, largest=6, most_cells=12)
-            assert any(plane.smooth for plane in model.planes)
-            assert assert_hits_match_twin(runtime, model, rng.integers(0, 256, (23, 29), np.uint8), (8, 11))
+            model = random_model(rng, largest=6, most_cells=12, mixed=True, colour=True)
+            assert any(plane.smooth for plane in model.grey_planes)
+            assert assert_hits_match_twin(
+                runtime, model, rng.integers(0, 256, (23, 29, 3), np.uint8), (8, 11)
+            )
 
 
 @pytest.mark.skipif(not shutil.which("oclgrind"), reason="Oclgrind is not installed")
