@@ -8,7 +8,7 @@ from bitspot.detectors.look import GRID, WHOLE_CODES, WIDTH
 from bitspot.lbp import simd
 from bitspot.lbp.buffers import padded
 from bitspot.lbp.codes import encode
-from bitspot.lbp.jit import kernel
+from bitspot.lbp.jit import inner
 from bitspot.lbp.patches import even_out
 from bitspot.lbp.planes import Plane, plane_array, reach
 from bitspot.lbp.simd import LANES
@@ -52,7 +52,7 @@ def new_patch(reader: Reader) -> np.ndarray:
     return padded(2 * (reader.side + 2 * reader.margin + 4) ** 2)
 
 
-@kernel
+@inner
 def _ladder(value: int, first: int, growth: int) -> int:
     """Count the rungs, of 15, that `value` reaches. Each is `growth` / 16 times the last."""
     code, rung = 0, first
@@ -61,7 +61,7 @@ def _ladder(value: int, first: int, growth: int) -> int:
     return code
 
 
-@kernel
+@inner
 def encode_patch(
     reader: Reader, patch: np.ndarray, colour: np.ndarray, aspect: int, codes: np.ndarray
 ) -> None:
@@ -86,7 +86,7 @@ def encode_patch(
     codes[whole], codes[whole + 1] = _ladder(aspect, 76, 19), _ladder(contrast, 24, 21)
 
 
-@kernel
+@inner
 def sum_lookups(reader: Reader, codes: np.ndarray, table: np.ndarray, sums: np.ndarray) -> None:
     """Write WIDTH int16 sums for each block. `table` has 16 vectors per code, and then the bias."""
     blocks, offsets = reader.blocks, reader.offsets

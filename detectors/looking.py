@@ -13,7 +13,7 @@ from bitspot.detectors.look import GRID, MAX_LAYER_WIDTH, MOST_ACTIVE, MOST_SCOR
 from bitspot.detectors.look_features import Reader, encode_patch, new_patch, reader_for, sum_lookups
 from bitspot.detectors.model import Model
 from bitspot.lbp.buffers import padded
-from bitspot.lbp.jit import kernel
+from bitspot.lbp.jit import inner, kernel
 from bitspot.lbp.patches import Lattice, new_lattice, octave_for, sample, sample_halved
 from bitspot.lbp.picture import Picture
 from bitspot.lbp.products import GROUP, interleave, multiply_bytes
@@ -131,7 +131,7 @@ def _aligned(parts: list[np.ndarray], dtype: type) -> np.ndarray:
     return np.concatenate(parts, out=padded(sum(map(len, parts)), dtype), casting="unsafe")
 
 
-@kernel
+@inner
 def _run_head(head: _Head, desk: _Desk) -> None:
     """From the summed lookups to the outputs, which are left in `desk.sums`."""
     lookups, active, sums = desk.lookups, desk.active, desk.sums
@@ -146,7 +146,7 @@ def _run_head(head: _Head, desk: _Desk) -> None:
             active[i] = min(max(value, np.int32(0)), np.int32(MOST_ACTIVE))
 
 
-@kernel
+@inner
 def _moved(start: int, end: int, first: int, second: int, side: int) -> tuple[int, int]:
     """Move two opposite sides by the head's outputs, and keep a pixel or more within a frame's `side`."""
     size, limit = end - start, side * SUBPIXELS
@@ -209,7 +209,7 @@ def _look(
         by_left[i] = (box["left"] << _RANK_BITS) + index
 
 
-@kernel
+@inner
 def _overlaps(a: Any, b: Any, tenths: int) -> bool:
     across = max(min(a["right"], b["right"]) - max(a["left"], b["left"]), 0)
     shared = across * max(min(a["bottom"], b["bottom"]) - max(a["top"], b["top"]), 0)

@@ -7,7 +7,7 @@ from bitspot.ga.assemble import Draft, assemble, bare_model
 from bitspot.ga.checkpoint import Outcome
 from bitspot.ga.early_exit import plan_exit
 from bitspot.ga.evolution.codes import CodeSearch
-from bitspot.ga.evolution.evolve import Evolution, Search, counted
+from bitspot.ga.evolution.evolve import Evolution, Search, counted, slope_for
 from bitspot.ga.evolution.sparse import Sparsity
 from bitspot.ga.job import Job
 from bitspot.ga.population import CpuScorer
@@ -25,9 +25,6 @@ _TYPICAL, _MOST_VOTES = 10_000, 30_000_000  # objects that order the cells and s
 _MINING_LOSS = 0.01  # the share of objects' windows that early exit may lose while mining
 _CODE_GENERATIONS = 6  # per plane, each time the codes evolve
 _FEWEST_FOR_SYMMETRY, _SYMMETRY_TOLERANCE = 8, 0.35  # held-out objects; standard deviations of their scores
-# A vote is worth cells ** this, in log-odds. Neighbouring cells say much the same, so each counts for less in
-# a larger table: independent votes would give 0, and copies of one vote -1.
-_SLOPE_POWER = -0.3
 
 
 class TableTrainer:
@@ -38,9 +35,7 @@ class TableTrainer:
         shape = (len(target.planes), window.cells[1], window.cells[0])
         sparsity = Sparsity(shape, recipe.cells, recipe.block) if recipe.cells else None
         cells = recipe.cells or math.prod(shape)
-        self._search = Search(
-            job.backend, cells**_SLOPE_POWER, recipe.method == "guided", sparsity, job.threads
-        )
+        self._search = Search(job.backend, slope_for(cells), recipe.method == "guided", sparsity, job.threads)
         sample_bytes = math.prod(window.patch) + math.prod(shape) // 2
         wanted = recipe.samples or min(max(_SAMPLES_PER_CELL * cells, _FEWEST_SAMPLES), _MOST_SAMPLES)
         self._capacity = min(wanted, job.memory.samples // (2 * sample_bytes))

@@ -23,6 +23,8 @@ from bitspot.ga.single_stage import train_single_stage
 from bitspot.ga.split import Split, split_photos
 from bitspot.ga.survey import survey
 from bitspot.ga.truth.photos import Photo
+from bitspot.ga.twostage.choices import LEAST_ROOM
+from bitspot.ga.twostage.trainer import train_two_stage
 from threadpoolctl import threadpool_limits
 
 _GENERATED_BACKGROUNDS = 12  # to calibrate on, when the held-out photos have fewer pixels than this:
@@ -42,9 +44,15 @@ class Controls(NamedTuple):
 
 
 def choose_trainer(job: Job) -> Trainer:
-    if job.recipe.single_stage or job.journal.began_in == 1:
+    recipe = job.recipe
+    if recipe.single_stage or job.journal.began_in == 1:
         return train_single_stage
-    return train_single_stage
+    if recipe.second_look or recipe.colour or (recipe.views or 1) > 1:
+        return train_two_stage
+    # A second look learns a box's sides from what lies around it, and a crop has nothing there.
+    if recipe.second_look is False or job.room < LEAST_ROOM or any(one.crops for one in job.facts.labels):
+        return train_single_stage
+    return train_two_stage
 
 
 class _Watch:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from bitspot.lbp import simd
 from bitspot.lbp.buffers import padded
-from bitspot.lbp.jit import kernel
+from bitspot.lbp.jit import inner
 
 FINE_BITS = 8
 FINE = 1 << FINE_BITS
@@ -14,7 +14,7 @@ CONTRAST = 40  # the mean distance from mid grey in an evened patch
 _NOISE_FLOOR = 2  # grey levels; keeps a flat patch from becoming all noise
 
 
-@kernel
+@inner
 def octave_for(area: int, octaves: int) -> int:
     """Return the octave, out of this many, for patch pixels that each cover `area` (1/256 px)²."""
     octave = 0
@@ -45,7 +45,7 @@ def new_lattice(width: int, height: int) -> Lattice:
 Grid = tuple[int, int, int, int, int, int]
 
 
-@kernel
+@inner
 def _first_sample(grid: Grid, size: tuple[int, int]) -> tuple[np.int32, ...]:
     x, y, across_x, across_y, down_x, down_y = grid
     x -= ((size[0] - 1) * across_x + (size[1] - 1) * down_x) >> 1
@@ -60,13 +60,13 @@ def _first_sample(grid: Grid, size: tuple[int, int]) -> tuple[np.int32, ...]:
     )
 
 
-@kernel
+@inner
 def _within(position: int, last: int) -> np.int32:
     """Clamp in 32 bits, so that a vector holds twice as many as in numba's usual 64."""
     return min(max(np.int32(position), np.int32(0)), np.int32(last))
 
 
-@kernel
+@inner
 def sample(
     pixels: np.ndarray,
     source: tuple[int, int, int],
@@ -101,7 +101,7 @@ def sample(
         out[i] = np.uint32((pair & 0xFFFF) * (FINE - down) + (pair >> 16) * down + (1 << 15)) >> 16
 
 
-@kernel
+@inner
 def sample_halved(
     image: np.ndarray, frame: tuple[int, int], grid: Grid, lattice: Lattice, out: np.ndarray
 ) -> None:
@@ -117,7 +117,7 @@ def sample_halved(
         out[i] = image[places[i]]
 
 
-@kernel
+@inner
 def even_out(patch: np.ndarray, count: int) -> int:
     """Give `count` pixels a mean of 128 and a set contrast. Return the contrast that they had, times 16."""
     total = np.int32(0)

@@ -16,6 +16,13 @@ from deap import base, tools
 PARENTS, CHILDREN = 4, 8
 _GUIDED_CHILDREN = 6
 _GUIDED_CELLS = 128  # counting codes is the dear part, so a generation looks at some cells only
+# A vote is worth cells ** this, in log-odds. Neighbouring cells say much the same, so each counts for less in
+# a larger table: independent votes would give 0, and copies of one vote -1.
+_SLOPE_POWER = -0.3
+
+
+def slope_for(cells: int) -> float:
+    return cells**_SLOPE_POWER
 
 
 @dataclass(frozen=True)

@@ -152,7 +152,7 @@ def test_mirroring_is_chosen_for_faces_and_not_for_text():
 
 @pytest.mark.parametrize("count", [1, 10])
 def test_very_few_objects_train_and_the_record_says_what_was_measured(count):
-    detector = train(planted_photos(count), size=None)
+    detector = train(planted_photos(count), size=None, samples=500)
     training = detector.info()["training"]
     assert (training["validation"]["recall"] is None) == (count == 1)
     assert training["calibrated_on_generated"]
@@ -162,9 +162,10 @@ def test_very_few_objects_train_and_the_record_says_what_was_measured(count):
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 200), (40, 40), (1500, 1500)])
 @pytest.mark.parametrize("crop", [False, True])
-def test_flat_and_tiny_photos_finish(shape, crop):
+def test_flat_and_tiny_photos_finish(shape, crop, monkeypatch):
+    monkeypatch.setattr("bitspot.ga.twostage.trainer._FEWEST_CHUNKS", 1)
     photo = Photo("flat", partial(np.zeros, shape, np.uint8), (Box("flat", 0, 0, shape[1], shape[0]),), crop)
-    detector = train([replace(photo, name=str(number)) for number in range(5)], size=None)
+    detector = train([replace(photo, name=str(number)) for number in range(5)], size=None, samples=500)
     assert detector.labels == ("flat",) and detector.info()["training"]["objects"] == 5
 
 
