@@ -34,20 +34,27 @@ def _dot_pairs(builder: Any, pixels: Any, weights: Any) -> Any:
         return _by_register(
             builder, name, width, _vector(16, width // 2), pixels, builder.bitcast(weights, pixels.type)
         )
-    pairs, low, eight = (
-        builder.bitcast(pixels, weights.type),
-        *(_splat(builder, n, weights.type) for n in (255, 8)),
-    )
+    pairs = builder.bitcast(pixels, weights.type)
+    low, eight = (_splat(builder, number, weights.type) for number in (255, 8))
     return builder.add(
-        builder.mul(builder.and_(pairs, low), builder.and_(weights, low)),
-        builder.mul(builder.lshr(pairs, eight), builder.lshr(weights, eight)),
+        builder.mul(builder.and_(pairs, low), builder.ashr(builder.shl(weights, eight), eight)),
+        builder.mul(builder.lshr(pairs, eight), builder.ashr(weights, eight)),
     )
 
 
 @intrinsic
 def dot_pairs(typing: Any, pixels: Any, weights: Any) -> Any:
-    """Multiply each two bytes by the low and high byte of a 16-bit lane, and add. These total at most 64."""
-    return _pure(weights, (pixels, weights), _dot_pairs)
+    """Multiply each two bytes by the signed low and high byte of a 16-bit weight, and add.
+
+    The sum must fit 16 signed bits. `pixels` is bytes or their pairs, and `weights` a vector or a number.
+    """
+    result = Vector(16, pixels.bits * pixels.lanes // 16)
+
+    def emit(builder: Any, values: Any, factors: Any) -> Any:
+        as_bytes = builder.bitcast(values, _vector(8, 2 * result.lanes))
+        return _dot_pairs(builder, as_bytes, _splat(builder, factors, result.llvm))
+
+    return _pure(result, (pixels, weights), emit)
 
 
 @intrinsic

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from bitspot.lbp import blending, simd
+from bitspot.lbp.blending import dot_pairs
 from bitspot.lbp.buffers import SLACK, padded
 from bitspot.lbp.jit import inner, kernel
 from bitspot.lbp.planes import ColourPlane
@@ -37,11 +38,17 @@ class Picture(NamedTuple):
         return Octaves(self.pixels, self.layout)
 
 
+def _pair(low: int, high: int) -> int:
+    """Two signed weights, as `dot_pairs` takes them."""
+    return low & 255 | (high & 255) << 8
+
+
 def colour_array(planes: Sequence[ColourPlane]) -> np.ndarray:
-    """Return (bits, 4, 32) uint16 for kernels: each test's fields, repeated to fill a vector."""
-    tests = [(*test[:3], test.threshold + _SIGN) for plane in planes for test in plane.tests]
-    array = padded((len(tests), 4, _HALF), np.uint16)
-    array[:] = np.array(tests, np.int64).reshape(-1, 4, 1) & 0xFFFF
+    """Return (bits, 3, 32) uint16 for kernels: vectors of blue and green weights, red weights, thresholds."""
+    tests = [test for plane in planes for test in plane.tests]
+    rows = [(_pair(test.blue, test.green), _pair(test.red, 0), test.threshold + _SIGN) for test in tests]
+    array = padded((len(tests), 3, _HALF), np.uint16)
+    array[:] = np.reshape(rows, (-1, 3, 1))
     return array
 
 
@@ -65,43 +72,61 @@ def make_picture(image: np.ndarray | Pixels, tests: np.ndarray = NO_COLOUR) -> P
     return Picture(pixels, layout, colours, (height, width), coloured)
 
 
-@inner
-def _grey(blue: Any, green: Any, red: Any) -> Any:
-    """OpenCV's (3735 B + 19235 G + 9798 R + 16384) >> 15. Each weight is split in two, to stay in 16 bits."""
-    b, g, r = simd.widen(blue), simd.widen(green), simd.widen(red)
-    high = simd.add(simd.add(simd.multiply(b, 14), simd.multiply(g, 75)), simd.multiply(r, 38))
-    low = simd.add(simd.add(simd.multiply(b, 151), simd.multiply(g, 35)), simd.multiply(r, 70))
-    return simd.narrow(simd.shift_right(simd.add(simd.add(high, 64), simd.shift_right(low, 8)), 7))
+# OpenCV's grey is (3735 B + 19235 G + 9798 R + 16384) >> 15. For 16-bit sums, a weight is 256 × high + low.
+_HIGH_BLUE_GREEN, _HIGH_RED, _LOW_BLUE_GREEN, _LOW_RED = _pair(15, 75), 38, _pair(-105, 35), 70
+_BLUE_LESS_GREEN = _pair(1, -1)
+
+# Below, 32 pixels are two vectors of 16-bit lanes: one of blue and green, and one with red in the low byte.
+Colours = tuple[Any, Any]
 
 
 @inner
-def _colour_codes(blue: Any, green: Any, red: Any, tests: np.ndarray) -> Any:
-    """Return the codes of the even pixels."""
-    b = simd.bit_and(simd.pair_up(blue), 255)
-    g = simd.bit_and(simd.pair_up(green), 255)
-    r = simd.bit_and(simd.pair_up(red), 255)
+def _grey(colours: Colours) -> Any:
+    blue_green, red = colours
+    high = simd.add(dot_pairs(blue_green, _HIGH_BLUE_GREEN), dot_pairs(red, _HIGH_RED))
+    low = simd.add(dot_pairs(blue_green, _LOW_BLUE_GREEN), dot_pairs(red, _LOW_RED))
+    carry = simd.shift_right(simd.add(low, _SIGN), 8)  # 128 too much
+    return simd.shift_right(simd.subtract(simd.add(high, carry), 64), 7)
+
+
+@inner
+def _tint(colours: Colours) -> Any:
+    """Is 0 where a pixel's channels are equal."""
+    blue_green, red = colours
+    return simd.bit_or(
+        dot_pairs(blue_green, _BLUE_LESS_GREEN), simd.bit_and(simd.bit_xor(blue_green, red), 255)
+    )
+
+
+@inner
+def _colour_codes(colours: Colours, tests: np.ndarray) -> Any:
+    blue_green, red = colours
     code = simd.zeros(16, _HALF)
-    for bit in range(len(tests) - 1, -1, -1):
-        at = 4 * _HALF * bit
-        total = simd.add(simd.multiply(r, simd.load(tests, at, _HALF)), _SIGN)
-        total = simd.add(total, simd.multiply(g, simd.load(tests, at + _HALF, _HALF)))
-        total = simd.add(total, simd.multiply(b, simd.load(tests, at + 2 * _HALF, _HALF)))
-        code = simd.add(
-            simd.add(code, code), simd.if_greater(total, simd.load(tests, at + 3 * _HALF, _HALF), 1)
-        )
+    for plane in range(len(tests) // 4 - 1, -1, -1):
+        code = simd.shift_left(code, 4)
+        for bit in range(4):
+            at = 3 * _HALF * (4 * plane + bit)
+            total = simd.add(dot_pairs(blue_green, simd.load(tests, at, _HALF)), _SIGN)
+            total = simd.add(total, dot_pairs(red, simd.load(tests, at + _HALF, _HALF)))
+            code = simd.bit_or(
+                code, simd.if_greater(total, simd.load(tests, at + 2 * _HALF, _HALF), 1 << bit)
+            )
     return simd.narrow(code)
 
 
 @inner
-def _channels(source: np.ndarray, start: int, channels: int) -> tuple[Any, Any, Any]:
+def _even_and_odd(source: np.ndarray, start: int, channels: int) -> tuple[Colours, Colours]:
+    """Read 64 pixels of BGR or BGRA."""
     if channels == 3:
-        bgr = simd.load(source, start, _BGR)
-        return simd.channel(bgr, 0, 3), simd.channel(bgr, 1, 3), simd.channel(bgr, 2, 3)
-    if channels == 4:
-        bgra = simd.load(source, start, _BGRA)
-        return simd.channel(bgra, 0, 4), simd.channel(bgra, 1, 4), simd.channel(bgra, 2, 4)
-    grey = simd.load(source, start, LANES)
-    return grey, grey, grey
+        bgr = simd.pair_up(simd.load(source, start, _BGR))
+        red_blue, green_red = simd.channel(bgr, 1, 3), simd.channel(bgr, 2, 3)
+        blue_green = simd.bit_or(simd.shift_right(red_blue, 8), simd.shift_left(green_red, 8))
+        return (simd.channel(bgr, 0, 3), red_blue), (blue_green, simd.shift_right(green_red, 8))
+    bgra = simd.pair_up(simd.load(source, start, _BGRA))
+    return (simd.channel(bgra, 0, 4), simd.channel(bgra, 1, 4)), (
+        simd.channel(bgra, 2, 4),
+        simd.channel(bgra, 3, 4),
+    )
 
 
 @kernel
@@ -115,28 +140,29 @@ def _take_in(
 ) -> bool:
     """Fill a `Picture`'s arrays from a flat image, and return its `coloured`."""
     width, height = layout[0, 1], layout[0, 2]
-    spare, differences = len(pixels) - _BGRA, simd.zeros(8, LANES)
+    spare, coloured = len(pixels) - _BGRA, False
     for y in range(height):
         # A row's last vector spills into the next row, which is written afterwards.
         for x in range(0, width, LANES):
-            start = (y * width + x) * channels
-            if start + LANES * channels <= len(image):
-                blue, green, red = _channels(image, start, channels)
-            else:  # the caller's memory ends within this vector
+            source, start = image, (y * width + x) * channels
+            if start + LANES * channels > len(image):  # the caller's memory ends within this vector
                 simd.store(pixels, spare, simd.zeros(8, _BGRA))
                 for i in range(len(image) - start):
                     pixels[np.uint64(spare + i)] = image[np.uint64(start + i)]
-                blue, green, red = _channels(pixels, spare, channels)
-            simd.store(pixels, y * width + x, blue if channels == 1 else _grey(blue, green, red))
-            differences = simd.bit_or(
-                differences, simd.bit_or(simd.bit_xor(blue, green), simd.bit_xor(red, green))
-            )
+                source, start = pixels, spare
+            if channels == 1:
+                greys = simd.pair_up(simd.load(source, start, LANES))
+                even = simd.multiply(simd.bit_and(greys, 255), 0x0101), greys
+            else:
+                even, odd = _even_and_odd(source, start, channels)
+                greys = simd.bit_or(_grey(even), simd.shift_left(_grey(odd), 8))
+                if len(tests) and not coloured:
+                    coloured = simd.total(simd.bit_or(_tint(even), _tint(odd))) > 0
+            simd.store(pixels, y * width + x, greys)
             if len(tests) and y & 1 == 0:
-                simd.store(
-                    colours, (y >> 1) * ((width + 1) >> 1) + (x >> 1), _colour_codes(blue, green, red, tests)
-                )
+                simd.store(colours, (y >> 1) * ((width + 1) >> 1) + (x >> 1), _colour_codes(even, tests))
     halve(pixels, layout)
-    return len(tests) > 0 and simd.total(differences) > 0
+    return coloured
 
 
 @inner

@@ -65,7 +65,6 @@ def build_octaves(grey: np.ndarray, count: int) -> Octaves:
 @kernel
 def halve(pixels: np.ndarray, layout: np.ndarray) -> None:
     """Make every octave from the first."""
-    ones = simd.add(simd.zeros(16, LANES), 0x0101)
     for octave in range(1, len(layout)):
         source, stride = layout[octave - 1, 0], layout[octave - 1, 1]
         target, width = layout[octave, 0], layout[octave, 1]
@@ -74,7 +73,7 @@ def halve(pixels: np.ndarray, layout: np.ndarray) -> None:
             for x in range(0, width, LANES):
                 top = simd.load(pixels, source + 2 * (y * stride + x), _PAIRS)
                 bottom = simd.load(pixels, source + 2 * (y * stride + x) + stride, _PAIRS)
-                total = simd.add(blending.dot_pairs(top, ones), blending.dot_pairs(bottom, ones))
+                total = simd.add(blending.dot_pairs(top, 0x0101), blending.dot_pairs(bottom, 0x0101))
                 mean = simd.shift_right(simd.add(total, 2), 2)
                 simd.store(pixels, target + y * width + x, simd.narrow(mean))
 
