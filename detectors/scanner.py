@@ -55,7 +55,7 @@ class Scanner:
         picture, ladder = self.picture(image), ladder_for(self.model, sizes)
         hits = self._best_hits(picture, ladder, hit_capacity(picture.shape), threads)
         lowest = self._any_score if lowest is None else lowest
-        if self.looker is None:
+        if self.looker is None or len(hits) == 0:
             return best_groups(self.model, ladder, hits, lowest)
         candidates = best_candidates(self.model, ladder, hits, self.looker.look.candidates_in(picture.shape))
         return self.looker.detect(picture, candidates.boxes, lowest, threads)
