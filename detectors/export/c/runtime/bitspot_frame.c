@@ -1,5 +1,5 @@
 /* From the caller's pixels to upright rows of grey, and to colour codes. */
-#include "bitspot_internal.h"
+#include "bitspot_lanes.h"
 
 #define FORMAT_BITS 15
 #define TURN_BITS 48
@@ -31,11 +31,9 @@ int bitspot_make_view(const bitspot_frame *frame, bitspot_view *view)
     return 1;
 }
 
-/* Each half of a word is a pixel. The greys are in the odd bytes. */
-static inline uint32_t grey_of_565(uint32_t pixels)
+static inline uint8_t grey_of_565(int pixel)
 {
-    return 630 * (pixels >> 11 & 0x001F001F) + 608 * (pixels >> 5 & 0x003F003F) + 240 * (pixels & 0x001F001F) +
-           0x00800080;
+    return (uint8_t)((630 * (pixel >> 11) + 608 * (pixel >> 5 & 63) + 240 * (pixel & 31) + 128) >> 8);
 }
 
 static inline uint32_t swap_bytes(uint32_t pixels)
@@ -48,11 +46,17 @@ static inline uint32_t swap_bytes(uint32_t pixels)
 #endif
 }
 
-NOT_INLINED static void aligned_565_row(const frame_word *in, int big_endian, uint16_t *out, const void *end)
+NOT_INLINED static void aligned_565_row(const frame_word *in, int big_endian, uint32_t *out, const void *end)
 {
+    uint32_t red = 630, green = 608, blue = 240, half = 0x00800080, five = 0x001F001F, six = 0x003F003F;
+    SETTLE_FOUR(red, green, blue, half); /* or the compiler would multiply by shifting and adding */
+    SETTLE(five);
+    SETTLE(six);
+#define GREYS(two) ((half + red * (two >> 11 & five) + green * (two >> 5 & six) + blue * (two & five)) >> 8 & EVEN_BYTES)
     do {
-        const uint32_t greys = grey_of_565(big_endian ? swap_bytes(*in++) : *in++) >> 8 & EVEN_BYTES;
-        *(frame_half *)out++ = (uint16_t)(greys | greys >> 8);
+        uint32_t left = *in++, right = *in++;
+        if (big_endian) left = swap_bytes(left), right = swap_bytes(right);
+        *out++ = pack_even(GREYS(left), GREYS(right));
     } while (out != end);
 }
 
@@ -69,10 +73,9 @@ const frame_word *bitspot_grey_row(const bitspot_view *view, int y, uint32_t *sp
     } else if (view->format <= BITSPOT_RGB565_BE) {
         const int low = view->format == BITSPOT_RGB565_BE;
         if (aligned && across == 2)
-            aligned_565_row((const void *)in, low, (void *)spare, end);
+            aligned_565_row((const void *)in, low, spare, end);
         else
-            for (; out != end; at += across)
-                *out++ = (uint8_t)(grey_of_565((uint32_t)in[at + 1 - low] << 8 | in[at + low]) >> 8);
+            for (; out != end; at += across) *out++ = grey_of_565(in[at + 1 - low] << 8 | in[at + low]);
     } else {
         const int first = view->format == BITSPOT_BGR888 ? 3735 : 9798, last = 3735 + 9798 - first;
         for (; out != end; at += across)

@@ -42,11 +42,9 @@ typedef char bitspot_needs_32_bit_int[sizeof(int) >= 4 ? 1 : -1];
 /* Reading the caller's bytes as words breaks the aliasing rules of standard C. */
 #ifdef __GNUC__
 typedef uint32_t __attribute__((may_alias)) frame_word;
-typedef uint16_t __attribute__((may_alias)) frame_half;
 #define READS_IN_PLACE 1
 #else
 typedef uint32_t frame_word;
-typedef uint16_t frame_half;
 #define READS_IN_PLACE 0
 #endif
 

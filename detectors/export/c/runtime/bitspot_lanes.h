@@ -3,6 +3,7 @@
  * average(a, b) is rounded up. add_bytes(a, b) stops at 255, and subtract_bytes(a, b) at 0.
  * greater(a, b) has the top bit of each byte set where a > b; its other bits mean nothing.
  * add_even(sums, a) and add_odd(sums, a) add two of a's bytes to the halves of `sums`.
+ * pack_even(a, b) has a's even bytes and then b's, whose odd bytes must be 0.
  * add_distances(sum, a, b) adds the four absolute differences.
  * limit_halves(a) takes 0x4000 from each half, and limits it to 0..127. */
 #ifndef BITSPOT_LANES_H
@@ -24,6 +25,7 @@ DEFINE_INSTRUCTION(greater, "uhsub8 %0, %2, %1")
 DEFINE_INSTRUCTION(average_down, "uhadd8 %0, %1, %2")
 DEFINE_INSTRUCTION(add_even, "uxtab16 %0, %1, %2")
 DEFINE_INSTRUCTION(add_odd, "uxtab16 %0, %1, %2, ror #8")
+DEFINE_INSTRUCTION(low_halves, "pkhbt %0, %1, %2, lsl #16")
 
 static inline uint32_t average(uint32_t a, uint32_t b) { return ~average_down(~a, ~b); }
 
@@ -39,6 +41,8 @@ static inline uint32_t limit_halves(uint32_t a)
     return a;
 }
 #else
+static inline uint32_t low_halves(uint32_t a, uint32_t b) { return (a & 0xFFFF) | b << 16; }
+
 static inline uint32_t average(uint32_t a, uint32_t b) { return (a | b) - ((a ^ b) >> 1 & ~TOP_BITS); }
 
 static inline uint32_t greater(uint32_t a, uint32_t b) { return (a & ~b) + ((a ^ ~b) >> 1 & ~TOP_BITS); }
@@ -66,5 +70,7 @@ static inline uint32_t limit_halves(uint32_t a)
     return (uint32_t)(clamp((int)(a & 0xFFFF) - 0x4000, 0, 127) | clamp((int)(a >> 16) - 0x4000, 0, 127) << 16);
 }
 #endif
+
+static inline uint32_t pack_even(uint32_t a, uint32_t b) { return low_halves(a | a >> 8, b | b >> 8); }
 
 #endif

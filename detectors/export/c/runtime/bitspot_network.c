@@ -102,9 +102,15 @@ NOT_INLINED static void multiply(const uint8_t *input, const uint8_t *end, const
     END(0) END(1)
 }
 
-static inline int32_t output_of(const bitspot_layer *layer, int32_t sum, int index)
+/* Turn sums into activations, and set them back to `start`. */
+NOT_INLINED static void activate(int32_t *sum, const int16_t *bias, int shift, int32_t start, uint8_t *out,
+                                 const uint8_t *end)
 {
-    return floor_shift(sum + (1 << layer->shift >> 1), layer->shift) + layer->biases[index];
+    do {
+        const int value = clamp(floor_shift(*sum, shift) + *bias++, 0, MOST_ACTIVE);
+        *sum++ = start;
+        *out++ = (uint8_t)value;
+    } while (out != end);
 }
 
 /* `scratch` has eight words, and one for each output. */
@@ -112,10 +118,15 @@ static void run_hidden(const bitspot_layer *layer, const uint32_t *inputs, uint3
 {
     const int count = layer->safe_inputs, outputs = layer->outputs;
     int32_t *sums = (int32_t *)scratch + 8;
+    const int32_t start = (1 << layer->shift >> 1) - layer->inputs / count * 0x8000;
+    for (int i = 0; i < outputs; i++) sums[i] = start;
     for (int run = 0; run < layer->runs; run++, out += outputs) {
         for (int done = 0; done < layer->inputs; done += count, inputs += count / 4) {
             uint32_t total = 0;
-            for (int i = 0; i < count / 4; i++) total = add_distances(total, inputs[i], 0);
+#define COUNT(i) total = add_distances(total, four[i], 0);
+            for (const uint32_t *four = inputs; four != inputs + count / 4; four += 4) {
+                FOUR_TIMES(COUNT)
+            }
             /* Take off the 8 in every weight, and make both halves positive. */
             const uint32_t correction = (0x8000 - 8 * total) * 0x10001u;
             for (int group = 0; group < outputs; group += 16) {
@@ -123,13 +134,12 @@ static void run_hidden(const bitspot_layer *layer, const uint32_t *inputs, uint3
                 multiply((const uint8_t *)inputs, (const uint8_t *)inputs + count, weights, scratch);
                 for (int32_t i = 0, *sum = sums + group; i < 8; i++, sum += 2) {
                     const uint32_t pair = scratch[i] + correction;
-                    sum[0] = (done ? sum[0] : 0) + (int32_t)(pair & 0xFFFF) - 0x8000;
-                    sum[1] = (done ? sum[1] : 0) + (int32_t)(pair >> 16) - 0x8000;
+                    sum[0] += (int32_t)(pair & 0xFFFF);
+                    sum[1] += (int32_t)(pair >> 16);
                 }
             }
         }
-        for (int i = 0; i < outputs; i++) sums[i] = clamp(output_of(layer, sums[i], i), 0, MOST_ACTIVE);
-        for (int i = 0; i < outputs; i++) out[i] = (uint8_t)sums[i];
+        activate(sums, layer->biases, layer->shift, start, out, out + outputs);
     }
 }
 
@@ -148,10 +158,10 @@ const int32_t *bitspot_run_network(const bitspot_look *look, const bitspot_desk 
     const int8_t *weight = layer->weights;
     int32_t *results = (int32_t *)scratch;
     for (int output = 0; output < layer->outputs; output++) {
-        int32_t sum = 0;
+        int32_t sum = 1 << layer->shift >> 1;
         for (const uint8_t *input = (uint8_t *)inputs, *end = input + layer->inputs; input != end;)
             sum += *weight++ * *input++;
-        results[output] = output_of(layer, sum, output);
+        results[output] = floor_shift(sum, layer->shift) + layer->biases[output];
     }
     return results;
 }

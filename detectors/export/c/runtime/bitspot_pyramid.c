@@ -14,10 +14,8 @@ static inline uint32_t halve_words(uint32_t a, uint32_t b)
 
 NOT_INLINED void bitspot_halve(const frame_word *a, const frame_word *b, int width, uint32_t *out)
 {
-    for (const uint32_t *end = out + (width + 3) / 4; out != end; a += 2, b += 2) {
-        const uint32_t left = halve_words(a[0], b[0]), right = halve_words(a[1], b[1]);
-        *out++ = ((left | left >> 8) & 0xFFFF) | (right | right >> 8) << 16;
-    }
+    for (const uint32_t *end = out + (width + 3) / 4; out != end; a += 2, b += 2)
+        *out++ = pack_even(halve_words(a[0], b[0]), halve_words(a[1], b[1]));
 }
 
 NOT_INLINED static const frame_word *halve_frame_row(const bitspot_pyramid *pyramid, int y, uint32_t *out)
