@@ -54,6 +54,10 @@ def runtime_sources(folder):
     return [path for path in sources(folder) if not path.stem.endswith("_model")]
 
 
+def sources_of(folder, names):
+    return runtime_sources(folder) + [folder / "src" / f"bitspot_{name}_model.c" for name in names]
+
+
 def arm_compiler(core="cortex-m4"):
     return ["arm-none-eabi-gcc", f"-mcpu={core}", "-mthumb", "-O2"]
 
@@ -74,7 +78,7 @@ def build_harness(folder, names, compiler):
         "-I",
         folder / "src",
         FIRMWARE / "harness.c",
-        *sources(folder),
+        *sources_of(folder, names),
     ]
     if compiler[0] != "arm-none-eabi-gcc":
         run(*command, "-o", program)
@@ -118,8 +122,7 @@ def link_alone(folder, compiler, names):
     image, tools = folder / "alone.elf", compiler[0].removesuffix("gcc")
     flags = ["-ffreestanding", "-nostdlib", "-ffunction-sections", "-Wl,--gc-sections,-e,bitspot_detect"]
     flags += [f"-Wl,-u,bitspot_{name}_model" for name in names]
-    files = runtime_sources(folder) + [folder / "src" / f"bitspot_{name}_model.c" for name in names]
-    run(*compiler, *STRICT, *flags, *files, "-lgcc", "-o", image)
+    run(*compiler, *STRICT, *flags, *sources_of(folder, names), "-lgcc", "-o", image)
     text, data, bss = map(int, run(f"{tools}size", image).splitlines()[1].split()[:3])
     return text, data + bss, run(f"{tools}nm", "--format=just-symbols", image).split()
 

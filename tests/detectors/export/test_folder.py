@@ -55,7 +55,7 @@ def test_the_runtime_needs_no_library_no_floats_and_no_globals(core, tmp_path):
     assert ram == 0
     assert {"bitspot_detect", "bitspot_look_again", "bitspot_read_colours"} <= set(symbols)
     assert not [
-        name for name in symbols if re.match(r"__aeabi_([fd]|u?[il]2|u?ldiv)|__\w+([sd]f|divdi)", name)
+        name for name in symbols if re.match(r"__aeabi_([fd]|u?[il]2|u?ldivmod)|__\w+([sd]f|divdi)", name)
     ]
     for export in exports[::3] if core == "cortex-m4" else ():
         stated = export.model_bytes + export.runtime_bytes

@@ -1,7 +1,7 @@
 /* The public functions: they check their arguments, and share out the work buffer. */
 #include "bitspot_internal.h"
 
-static bitspot_grid grid_at(const bitspot_search *search, int rung, const bitspot_table *table)
+NOT_INLINED static bitspot_grid grid_at(const bitspot_search *search, int rung, const bitspot_table *table)
 {
     const int step = search->model->steps[rung];
     const int across = search->view.width * STEP_ONE / step, down = search->view.height * STEP_ONE / step;

@@ -52,7 +52,8 @@ NOT_INLINED static void aligned_565_row(const frame_word *in, int big_endian, ui
     SETTLE_FOUR(red, green, blue, half); /* or the compiler would multiply by shifting and adding */
     SETTLE(five);
     SETTLE(six);
-#define GREYS(two) ((half + red * (two >> 11 & five) + green * (two >> 5 & six) + blue * (two & five)) >> 8 & EVEN_BYTES)
+#define GREYS(two) \
+    ((half + red * (two >> 11 & five) + green * (two >> 5 & six) + blue * (two & five)) >> 8 & EVEN_BYTES)
     do {
         uint32_t left = *in++, right = *in++;
         if (big_endian) left = swap_bytes(left), right = swap_bytes(right);

@@ -26,7 +26,8 @@ typedef struct {
 } candidates;
 
 #define EACH(one, list) \
-    (candidate *one = (void *)(list)->first; one != (void *)(list)->end; one = (void *)((uint32_t *)one + (list)->words))
+    (candidate *one = (void *)(list)->first; one != (void *)(list)->end; \
+     one = (void *)((uint32_t *)one + (list)->words))
 
 /* Keep a pixel or more of a box, within the frame. */
 NOT_INLINED static void confine(int32_t *sides, const bitspot_view *view)

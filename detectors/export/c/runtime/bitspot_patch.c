@@ -23,7 +23,8 @@ static int position_of(axis along, int count, int index)
 /* Return the first of a sample's two pixels << 16, and the second one's weight. */
 NOT_INLINED static uint32_t tap_of(axis along, int count, int index, int octave, int size)
 {
-    const int place = clamp(floor_shift(position_of(along, count, index), octave) - FINE / 2, 0, (size - 1) * FINE);
+    const int centre = floor_shift(position_of(along, count, index), octave);
+    const int place = clamp(centre - FINE / 2, 0, (size - 1) * FINE);
     const int first = least(place / FINE, BITSPOT_MAX(size - 2, 0));
     return (uint32_t)(first << 16 | (place - first * FINE));
 }
@@ -118,7 +119,8 @@ NOT_INLINED static void fold(const uint8_t *patch, int count, int size, uint32_t
     const int half = count - size;
     for (int y = 0; y < size; y++, patch += half)
         for (const uint8_t *lower = patch + half * count, *end = patch + size; patch != end; patch++, lower++)
-            *out++ = patch[0] | (uint32_t)patch[half] << 8 | (uint32_t)lower[0] << 16 | (uint32_t)lower[half] << 24;
+            *out++ = patch[0] | (uint32_t)patch[half] << 8 | (uint32_t)lower[0] << 16 |
+                     (uint32_t)lower[half] << 24;
 }
 
 /* Add one bit to a plane's codes. */
