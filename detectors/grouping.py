@@ -233,15 +233,15 @@ def _suppress(
         label = tables[seed["table"]]["label"]
         if score >= lowest[label]:
             centres[count, 0], centres[count, 1] = seed["mean_x"], seed["mean_y"]
-            boxes[count, 0], boxes[count, 2] = _whole_pixels(seed["mean_x"], seed["mean_width"])
-            boxes[count, 1], boxes[count, 3] = _whole_pixels(seed["mean_y"], seed["mean_height"])
+            boxes[count, 0], boxes[count, 2] = whole_pixels(seed["mean_x"], seed["mean_width"])
+            boxes[count, 1], boxes[count, 3] = whole_pixels(seed["mean_y"], seed["mean_height"])
             rest[0, count], rest[1, count], rest[2, count] = score, seed["table"], label
             count += 1
     return count
 
 
 @inner
-def _whole_pixels(centre: int, size: int) -> tuple[int, int]:
+def whole_pixels(centre: int, size: int) -> tuple[int, int]:
     """Turn a centre and a size along one axis into a box's first pixel and its pixels."""
     pixels = max((size + SUBPIXELS // 2) // SUBPIXELS, 1)
     return (centre - (pixels - 1) * (SUBPIXELS // 2)) // SUBPIXELS, pixels

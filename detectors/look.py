@@ -13,7 +13,8 @@ SIDES = 4  # the first outputs move the box's left, top, right and bottom; the r
 SIDE_BITS = 9  # a side moves in 1/512 of the box's size
 MOST_ACTIVE = 127
 MOST_SCORE = 1023
-FEWEST_CANDIDATES = 24
+FEWEST_CANDIDATES = 12
+MIN_ASPECT, MAX_ASPECT = 16, 4096
 MAX_BLOCK, MAX_LOOK_PLANES, MAX_LAYERS, MAX_LAYER_WIDTH, MAX_LOOKS, MAX_CANDIDATES = 3, 8, 6, 2048, 4, 2000
 
 
@@ -41,6 +42,7 @@ class Look:
     layers: tuple[Layer, ...]
     looks: int  # at each candidate
     candidates: int  # the most in a 640×480 frame
+    aspect: int = 0  # 256 × height // width of every reported box, or 0 if the shape is free
 
     def candidates_in(self, shape: tuple[int, ...]) -> int:
         share = self.candidates * shape[0] * shape[1] // (REFERENCE_FRAME[0] * REFERENCE_FRAME[1])
@@ -61,7 +63,8 @@ class Look:
             (self.looks, MAX_LOOKS),
             (self.candidates, MAX_CANDIDATES),
         )
-        if not all(1 <= count <= most for count, most in counts):
+        shaped = not self.aspect or MIN_ASPECT <= self.aspect <= MAX_ASPECT
+        if not shaped or not all(1 <= count <= most for count, most in counts):
             return "a setting of the second look is out of range"
         if not all(isinstance(plane, Plane) and not plane.smooth and plane.reach for plane in self.planes):
             return "the second look's own planes are grey and not smoothed"

@@ -8,7 +8,7 @@ and becomes their weighted mean.
 from typing import Any, NamedTuple
 
 import numpy as np
-from bitspot.detectors.grouping import SUBPIXELS, Groups
+from bitspot.detectors.grouping import SUBPIXELS, Groups, whole_pixels
 from bitspot.detectors.look import GRID, MAX_LAYER_WIDTH, MOST_ACTIVE, MOST_SCORE, SIDE_BITS, SIDES, WIDTH
 from bitspot.detectors.look_features import Reader, encode_patch, new_patch, reader_for, sum_lookups
 from bitspot.detectors.model import Model
@@ -84,7 +84,7 @@ class Looker:
             keys = keys[:, : _merge(boxes, keys[0], keys[1], self._rivals, last)]
         found = np.empty((len(keys[0]), 4), np.int64), np.empty((len(keys[0]), 2), np.int64)
         rest = np.zeros((3, len(keys[0])), np.int64)
-        count = _report(boxes, keys[0], lowest, *found, rest)
+        count = _report(boxes, keys[0], lowest, self.look.aspect, *found, rest)
         return Groups(found[0][:count], found[1][:count], *rest[:, :count])
 
     def scores(self, picture: Picture, candidates: np.ndarray) -> np.ndarray:
@@ -278,6 +278,7 @@ def _report(
     boxes: np.ndarray,
     keys: np.ndarray,
     lowest: np.ndarray,
+    aspect: int,
     pixels: np.ndarray,
     centres: np.ndarray,
     rest: np.ndarray,
@@ -291,6 +292,10 @@ def _report(
                 centres[count, axis] = (start + end) >> 1
                 pixels[count, axis] = (start + SUBPIXELS // 2) // SUBPIXELS
                 pixels[count, 2 + axis] = (end + SUBPIXELS // 2) // SUBPIXELS - pixels[count, axis]
+            if aspect:
+                width = (box["right"] - box["left"] + (box["bottom"] - box["top"]) * 256 // aspect) >> 1
+                pixels[count, 0], pixels[count, 2] = whole_pixels(centres[count, 0], width)
+                pixels[count, 1], pixels[count, 3] = whole_pixels(centres[count, 1], width * aspect >> 8)
             rest[0, count], rest[2, count] = box["score"], box["label"]
             count += 1
     return count

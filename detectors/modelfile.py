@@ -32,7 +32,7 @@ SUFFIX = ".bitspot"
 MAX_FILE_BYTES = 8 << 20  # and the most that a header unpacks to
 SHIPPED = Path(__file__).parent / "models"
 
-_LOOK_SETTINGS = ("block", "context", "looks", "candidates")
+_LOOK_SETTINGS = ("block", "context", "looks", "candidates", "aspect")
 _MAX_CURVES = 128
 _MAX_NESTING = 16  # of the training record
 _MAGIC = b"BITSPOT\n"
@@ -187,7 +187,7 @@ def _parse_look(entry: Any, body: Body) -> Look:
         for number, (inputs, outputs, shift) in enumerate(shapes, 1)
     )
     planes: Any = tuple(map(parse_plane, _entries(entry, "planes", MAX_LOOK_PLANES)))
-    settings = {name: operator.index(entry[name]) for name in _LOOK_SETTINGS}
+    settings = {name: operator.index(entry[name]) for name in _LOOK_SETTINGS if name in entry}
     return Look(planes=planes, table=table, bias=bias, layers=layers, **settings)
 
 

@@ -76,7 +76,7 @@ def boxes(model, image, candidates):
     """Return (x, y, width, height, score, label) for every box, best first, from `twins.candidates`."""
     shape, alive = twins.split(image)[0].shape, []
     for index, row in enumerate(
-        candidates[: max(model.look.candidates * shape[0] * shape[1] // (640 * 480), 24)]
+        candidates[: max(model.look.candidates * shape[0] * shape[1] // (640 * 480), 12)]
     ):
         start = row[:2] - row[2:4] // 2
         alive.append({"index": index, "box": within(np.append(start, start + row[2:4]), shape), "totals": 0})
@@ -105,8 +105,14 @@ def boxes(model, image, candidates):
                 2 * weights.sum()
             )
             alive, free = [*alive, seed], rest
-    rows = np.array([(*((one["box"] + 8) // 16), one["score"], one["label"]) for one in alive], int).reshape(
-        -1, 6
-    )
-    rows[:, 2:4] -= rows[:, :2]
-    return rows
+    rows = [(*in_pixels(one["box"], model.look.aspect), one["score"], one["label"]) for one in alive]
+    return np.array(rows, int).reshape(-1, 6)
+
+
+def in_pixels(box, aspect):
+    if not aspect:
+        corners = (box + 8) // 16
+        return *corners[:2], *(corners[2:] - corners[:2])
+    width = (box[2] - box[0] + (box[3] - box[1]) * 256 // aspect) // 2
+    size = np.maximum((np.array([width, width * aspect // 256]) + 8) // 16, 1)
+    return *(((box[:2] + box[2:]) // 2 - 8 * size + 8) // 16), *size

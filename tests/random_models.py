@@ -94,9 +94,8 @@ def with_random_look(model, rng):
     table = rng.integers(-7, 8, (code_count(len(planes) + len(model.colour_planes), block), 16, 32), np.int8)
     settings = (int(rng.integers(1, 4)), int(rng.integers(1, 2000)))
     bias = rng.integers(-20, 100, 32, np.int8)
-    return replace(
-        model, look=Look(planes, block, int(rng.integers(14, 33)), table, bias, tuple(layers), *settings)
-    )
+    context, aspect = int(rng.integers(14, 33)), int(rng.choice([0, 0, 0, 256, 16, 300, 4096]))
+    return replace(model, look=Look(planes, block, context, table, bias, tuple(layers), *settings, aspect))
 
 
 def reshaped(model, box_width=None, **fields):

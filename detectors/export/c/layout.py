@@ -18,7 +18,7 @@ from bitspot.lbp.pyramid import MAX_RATIO, ONE
 
 # Upper bounds for `arm-none-eabi-gcc -O2 -mcpu=cortex-m4`, which a test keeps close to the truth.
 STACK_BYTES = 720
-_SCAN_CODE_BYTES, _COLOUR_CODE_BYTES, _SUPPRESSION_CODE_BYTES, _LOOK_CODE_BYTES = 8200, 600, 500, 5500
+_SCAN_CODE_BYTES, _COLOUR_CODE_BYTES, _SUPPRESSION_CODE_BYTES, _LOOK_CODE_BYTES = 8200, 600, 500, 5700
 
 _BLOCK_ROWS = 4
 _PAIRED_STAGE_BYTES = 512

@@ -28,7 +28,7 @@ class PackedLook(NamedTuple):
     def flash_bytes(self) -> int:
         layers = sum(20 + layer.weights.nbytes + layer.biases.nbytes for layer in self.layers)
         arrays = self.table.nbytes + self.biases.nbytes + self.cells.nbytes + 3 * len(self.comparisons)
-        return 42 + arrays + layers
+        return 46 + arrays + layers
 
 
 def pack_look(look: Look, colours: int) -> PackedLook:
@@ -65,6 +65,7 @@ def pack_look(look: Look, colours: int) -> PackedLook:
         "desk_words": code_words + max(GRID * GRID * WIDTH // 4 + scratch_words, patch_words),
         "code_words": code_words,
         "candidates": look.candidates,
+        "aspect": look.aspect,
         "lookups": len(own),
         "safe_lookups": safe,
         "grey_planes": len(look.planes),

@@ -7,7 +7,7 @@ from bitspot.detectors.levels import plan_levels, size_range
 import bitspot
 from tests import twins
 from tests.detectors.export.builds import Case, arm_compiler, build_harness, require, run_cases
-from tests.detectors.export.vectors import all_vectors
+from tests.detectors.export.vectors import all_vectors, look_vectors
 
 SANITIZED = ["-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 COMPILERS = {
@@ -48,6 +48,7 @@ def suite(tmp_path_factory):
     assert sum(len(shot.boxes) > case.capacity for case, shot in pairs) > 20
     assert sum(len(shot.boxes) for case, shot in pairs if case.hits) > 20
     assert sum(len(shot.boxes) for case, shot in pairs if vectors[case.model].detector.model.look) > 200
+    assert {bool(vector.detector.model.look.aspect) for vector in look_vectors()} == {False, True}
     return folder, exports, pairs
 
 

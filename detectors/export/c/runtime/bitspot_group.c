@@ -192,10 +192,7 @@ bitspot_status bitspot_suppress(bitspot_search *search, bitspot_box *boxes, size
         remove_rivals(search, hit_at(search, seed), lowest);
         if (score < bitspot_threshold(search, label)) continue;
         if (*count == capacity) return BITSPOT_MORE_BOXES;
-        for (int axis = 0; axis < 2; axis++) {
-            box[2 + axis] = BITSPOT_MAX((box[2 + axis] + SUBPIXELS / 2) / SUBPIXELS, 1);
-            box[axis] = floor_shift(box[axis] - (box[2 + axis] - 1) * (SUBPIXELS / 2), 4);
-        }
+        whole_pixels(box);
         boxes[(*count)++] = (bitspot_box){box[0], box[1], box[2], box[3], score, label};
     }
     return BITSPOT_OK;

@@ -88,6 +88,15 @@ static inline bitspot_scale split_step(int step)
     return scale;
 }
 
+/* Turn a centre and a size in 1/SUBPIXELS px into x, y, width and height in pixels. */
+static inline void whole_pixels(int32_t *box)
+{
+    for (int axis = 0; axis < 2; axis++) {
+        box[2 + axis] = BITSPOT_MAX((box[2 + axis] + SUBPIXELS / 2) / SUBPIXELS, 1);
+        box[axis] = floor_shift(box[axis] - (box[2 + axis] - 1) * (SUBPIXELS / 2), 4);
+    }
+}
+
 static inline int step_of(const bitspot_search *search, int level)
 {
     return search->model->steps[search->rungs[level]];

@@ -73,6 +73,7 @@ typedef struct {
     uint32_t desk_words;
     uint16_t code_words; /* the first part of those */
     uint16_t candidates; /* in a 640x480 frame */
+    uint16_t aspect;     /* 256 * height / width of every reported box, or 0 if the shape is free */
     uint8_t lookups;      /* per block, padded to a multiple of 4 */
     uint8_t safe_lookups; /* so many at a time add up within 8 bits */
     uint8_t grey_planes, colour_planes, block, reach, context, layer_count, looks;
@@ -143,7 +144,7 @@ struct bitspot_search {
 /* `most` for each 640x480 pixels, worked out within 32 bits. */
 #define BITSPOT_CANDIDATES(w, h, most)                                                                    \
     BITSPOT_MAX((uint32_t)(w) * (most) / 307200 * (uint32_t)(h) +                                         \
-                    (uint32_t)(w) * (most) % 307200 * (uint32_t)(h) / 307200, 24)
+                    (uint32_t)(w) * (most) % 307200 * (uint32_t)(h) / 307200, 12)
 #define BITSPOT_CANDIDATE_WORDS(labels) (5 + ((uint32_t)(labels) + 1) / 2)
 
 /* The candidates, beside the grouping and then beside a patch, two rows and the octaves. */

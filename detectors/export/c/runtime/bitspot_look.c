@@ -90,6 +90,21 @@ static void merge(const bitspot_label *labels, const candidates *list, candidate
     seed->alive = 1;
 }
 
+/* Turn four sides into x, y, width and height. */
+NOT_INLINED static void to_pixels(int32_t *box, int aspect)
+{
+    if (aspect) {
+        const int32_t width = (box[2] - box[0] + (box[3] - box[1]) * 256 / aspect) >> 1;
+        for (int axis = 0; axis < 2; axis++) box[axis] = (box[axis] + box[axis + 2]) >> 1;
+        box[2] = width;
+        box[3] = width * aspect >> 8;
+        whole_pixels(box);
+    } else {
+        for (int side = 0; side < 4; side++)
+            box[side] = ((box[side] + SUBPIXELS / 2) >> 4) - (side < 2 ? 0 : box[side - 2]);
+    }
+}
+
 bitspot_status bitspot_look_again(bitspot_search *search, bitspot_box *boxes, size_t capacity, size_t *count)
 {
     const bitspot_look *look = search->model->look;
@@ -127,10 +142,9 @@ bitspot_status bitspot_look_again(bitspot_search *search, bitspot_box *boxes, si
             merge(search->model->labels, &list, best, looks == look->looks);
             if (looks < look->looks || score < bitspot_threshold(search, best->label)) continue;
             if (*count == capacity) return BITSPOT_MORE_BOXES;
-            int32_t *sides = best->sides;
-            for (int side = 0; side < 4; side++) sides[side] = (sides[side] + SUBPIXELS / 2) / SUBPIXELS;
-            boxes[(*count)++] =
-                (bitspot_box){sides[0], sides[1], sides[2] - sides[0], sides[3] - sides[1], score, best->label};
+            int32_t *box = best->sides;
+            to_pixels(box, look->aspect);
+            boxes[(*count)++] = (bitspot_box){box[0], box[1], box[2], box[3], score, best->label};
         }
     }
     return BITSPOT_OK;
