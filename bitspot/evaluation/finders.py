@@ -71,8 +71,7 @@ class ModelFinder:
         labels = np.array([self.labels.index(label) for label in found.labels], int)
         kept = np.zeros(len(labels), bool)
         if has_default_thresholds(self.detector.model):
-            grey = image.ndim == 2 or not (image[..., 1:] != image[..., :1]).any()
-            lowest = self.detector.thresholds(None, *self.sizes(sizes), grey=grey)
+            lowest = self.detector.thresholds(None, *self.sizes(sizes), grey=not _has_colour(image))
             kept = found.scores >= np.array([lowest[label] for label in self.labels])[labels]
         return Found(found.boxes.astype(float), found.centres, found.scores, labels, kept)
 
@@ -90,6 +89,11 @@ class ModelFinder:
             yield Grid(margins, level.x, level.y, level.size, shapes[own] * level.size, own)
 
 
+def _has_colour(image: np.ndarray) -> bool:
+    """As the scanner decides it: some pixel's channels differ. A few pixels usually settle that."""
+    return image.ndim == 3 and any((part != part[..., :1]).any() for part in (image[::32, ::32], image))
+
+
 class Entrant(NamedTuple):
     name: str
     finder: Finder
@@ -99,6 +103,10 @@ class Entrant(NamedTuple):
     @property
     def colour(self) -> bool:
         return bool(self.detector and self.detector.model.colour_planes)
+
+    @property
+    def looks_twice(self) -> bool:
+        return bool(self.detector and self.detector.model.look)
 
     def scanned(self, task: Task) -> Sizes:
         if isinstance(self.finder, ModelFinder):

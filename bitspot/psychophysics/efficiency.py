@@ -24,7 +24,9 @@ _ITERATIONS = (2, 5, 12, 30)  # stopping early regularises a read-out
 
 
 def typical(objects: Sequence[View]) -> View:
-    """The object that is most like the others."""
+    """The object that is most like the others of the commonest kind."""
+    commonest = np.bincount([view.kind for view in objects]).argmax()
+    objects = [view for view in objects if view.kind == commonest]
     side = round(objects[0].box[0])
     patterns = np.array([cut(signal(v), middle(v.pixels), 1, (side, side)).ravel() for v in objects])
     return objects[int((patterns @ patterns.mean(axis=0)).argmax())]

@@ -32,11 +32,6 @@ class Observer:
     entrant: Entrant
     rules: Sequence[CentreRule]  # for each kind
 
-    @property
-    def looks_twice(self) -> bool:
-        """With a second look, the evidence is a box's score, which cannot be summed over frames."""
-        return bool(self.entrant.detector and self.entrant.detector.model.look is not None)
-
     def _sizes(self, view: View, room: float) -> Sizes:
         size = view.box[0] / self.entrant.box_share
         detector = self.entrant.detector
@@ -46,7 +41,7 @@ class Observer:
     def evidence(self, frames: Sequence[View]) -> float:
         """The best window on the object, or anywhere in a scene. A window's scores add up over frames."""
         view, finder, serves = frames[0], self.entrant.finder, self.entrant.serves
-        if self.looks_twice:
+        if self.entrant.looks_twice:  # then the evidence is a box's score, which cannot be summed over frames
             found = self.sighting(view) if view.kind >= 0 else self._measured(view)
             return found.scores.astype(float).max(initial=-np.inf)
         films = [finder.windows(frame.image(), self._sizes(view, _WINDOW_ROOM)) for frame in frames]

@@ -38,6 +38,9 @@ OUTPUTS = ("limits.json", "limits.html")
 MIN_SIZE, DEFAULT_MAX_SIZE, MAX_SIZE = 8, 64, 128
 MAX_TRIALS = 100_000
 _HEAT_PHOTOS = 500
+_TWO_STAGES = (
+    "{} has a second look, so it has no video or efficiency rows, and its heat map is its first stage's."
+)
 
 
 class _Job(NamedTuple):
@@ -116,7 +119,7 @@ def limits(
         _restate(entry, width * _median_height(first.objects), camera)
     result = {
         "data": describe(data, dataset, task),
-        "notes": remarks(dataset) + notes,
+        "notes": remarks(dataset) + notes + [_TWO_STAGES.format(e.name) for e in entrants if e.looks_twice],
         "seed": seed,
         "stimuli": {
             "objects": len(first.objects),
@@ -147,13 +150,13 @@ def _jobs(
     if clean is not None:
         entry["clean_recall"] = figure(clean.mean())
     for name, condition in conditions(objects[0].box[0], laboratory.scenes).items():
-        if not (condition.video and observer.looks_twice):
+        if not (condition.video and entrant.looks_twice):
             yield _Job(entry["thresholds"], name, partial(laboratory.detection, observer, condition, clean))
     for name in ("box", "centre"):
         yield _Job(entry["acuity"], name, partial(laboratory.acuity, observer, name == "centre"))
     if entrant.detector and (own := [view for view in objects if view.kind in entrant.kinds]):
         model, known = entrant.detector.model, typical(own)
-        if model.grey_planes:
+        if model.grey_planes and not entrant.looks_twice:
             tables = list(compress(model.tables, entrant.serves[:, known.kind]))
             yield _Job(entry, "efficiency", partial(efficiencies, model, tables, known, seed))
         yield _Job(

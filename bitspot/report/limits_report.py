@@ -30,9 +30,10 @@ def write_limits_report(
             examples.append((title, significant(level), pictures.image_url(frame.image(), "png")))
     for key, title in ACUITIES.items():
         plots[title] = _psychometric_plot({name: entry["acuity"][key] for name, entry in detectors.items()})
-    plots["efficiency at each stage"] = _efficiency_plot(
-        {name: entry["efficiency"]["stages"] for name, entry in detectors.items() if "efficiency" in entry}
-    )
+    if stages := {
+        name: one["efficiency"]["stages"] for name, one in detectors.items() if "efficiency" in one
+    }:
+        plots["efficiency at each stage"] = _efficiency_plot(stages)
     page = page_text(
         "limits.html",
         result=result,

@@ -130,5 +130,5 @@ def _section(
         heat = finder.detector.heatmap(task.image(photo, entrant.colour), *finder.sizes(task.sizes))
         section["heat"] = pictures.heat_picture(task.image(photo, colour=True), heat)
         section["tables"] = list(pictures.table_pictures(finder.detector.model))
-        section["look"] = finder.detector.model.look is not None
+        section["look"] = entrant.looks_twice
     return section

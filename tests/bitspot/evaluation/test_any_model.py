@@ -92,5 +92,4 @@ def test_a_model_of_any_shape_gets_the_counts_that_scanning_gives(tmp_path, seed
     errors = [own["figures"]["count_error@default"]["value"] for own in entry["by_label"].values()]
     assert errors == pytest.approx(np.abs(counts - 1).mean(axis=0))
     limits = bitspot.limits(detector, photos, trials=6, out=tmp_path)["detectors"]["model"]
-    assert "efficiency" in limits
-    assert ("contrast_noisy_video" in limits["thresholds"]) != look
+    assert ("efficiency" in limits) == ("contrast_noisy_video" in limits["thresholds"]) != look
