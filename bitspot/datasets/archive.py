@@ -11,6 +11,7 @@ from typing import NamedTuple
 from bitspot.datasets.data_yaml import YAML
 from bitspot.datasets.fields import unmangled
 from bitspot.datasets.formats import LABEL_SUFFIXES
+from bitspot.datasets.parts import part_exactly
 from bitspot.datasets.tree import stem, suffix
 from bitspot.images import MAX_FOLDER_FILES, is_image_name
 
@@ -24,6 +25,7 @@ _UTF8_FLAG, _ENCRYPTED_FLAG = 0x800, 0x1
 class Unpacked(NamedTuple):
     zip: str
     folder: str  # stands for the zip
+    root: str  # the same, or the one folder in it
     has_images: bool
     keeper: tempfile.TemporaryDirectory
 
@@ -56,8 +58,16 @@ def unpack(path: str) -> Unpacked:
             raise ValueError(
                 f"{path} cannot be unpacked: {getattr(error, 'strerror', None) or error}"
             ) from error
-        _unpacked[key] = Unpacked(path, folder, any(is_image_name(names[-1]) for names in members), keeper)
+        has_images = any(is_image_name(names[-1]) for names in members)
+        _unpacked[key] = Unpacked(path, folder, _root(folder), has_images, keeper)
     return _unpacked[key]
+
+
+def _root(folder: str) -> str:
+    """A folder that wraps everything is the data set, so test-tubes/ is no test part."""
+    inside = [os.path.join(folder, name) for name in os.listdir(folder)]
+    wrapped = len(inside) == 1 and os.path.isdir(inside[0]) and not part_exactly(os.path.basename(folder))
+    return inside[0] if wrapped and not os.path.basename(inside[0]).lower().startswith("pos") else folder
 
 
 def _members(archive: zipfile.ZipFile) -> dict[tuple[str, ...], zipfile.ZipInfo]:

@@ -15,7 +15,7 @@ from bitspot.datasets.tree import Tree, ancestors, suffix
 MAX_SETTINGS_BYTES = 1 << 20
 YAML = (".yaml", ".yml")
 _LEVELS_ABOVE = 4  # from path/images/part up to the folder that holds data.yaml
-_OURS = re.compile(r"""(?:^|[{,] ?)["']?(names|train)["']?[ \t]*:""", re.MULTILINE | re.IGNORECASE)
+_OURS = re.compile(r"""(?:^|[\r\n]|[{,] ?)["']?(names|train|test)["']?[ \t]*:""", re.IGNORECASE)
 _ESCAPE = re.compile(r'\\(x[0-9A-F]{2}|u[0-9A-Fa-f]{4}|U[0-9A-Fa-f]{8}|[\\"\s_])')
 
 
@@ -58,7 +58,8 @@ def read_settings(tree: Tree, file: str) -> Settings | None:
 
 
 def _read(tree: Tree, file: str) -> Settings | None:
-    if not _OURS.search(LabelFile(file, tree).start):
+    expected = os.path.basename(file).lower() in ("data.yaml", "data.yml")
+    if not expected and not _OURS.search(LabelFile(file, tree).start):
         return None
     document, folder = _parse(file), os.path.dirname(file)
     names = document.get("names") or {}
@@ -78,8 +79,8 @@ def _read(tree: Tree, file: str) -> Settings | None:
     ]
     # People fill every key with the same folder when they have only one.
     places = [(part, path) for part, path in places if part == "train" or ("train", path) not in places]
-    if not names and not places:
-        return None
+    if expected and not document:
+        raise LabelError(file, None, "it is empty, but should name the classes and the parts")
     bases = _bases(document.get("path"), folder)
     base = max(bases, key=lambda base: sum(_here(path, base) is not None for _, path in places))
     settings = Settings(file, base, {int(key): name for key, name in names.items()}, "kpt_shape" in document)
@@ -88,7 +89,8 @@ def _read(tree: Tree, file: str) -> Settings | None:
             settings.lost[part] = path
         elif ("train", here) not in settings.parts:
             settings.parts.append((part, here))
-    return settings
+    # Other programs' settings have keys called train and test too.
+    return settings if names or settings.parts or (expected and places) else None
 
 
 def _listed(value: object) -> list[object]:

@@ -13,8 +13,8 @@ from bitspot.datasets.records import DetectorOutput, LabelError
 
 MAX_LABEL_BYTES = 512 << 20  # COCO's instances_train2017.json fits
 MAX_LABEL_LENGTH = 200
-_TRUE = {"1", "1.0", "1,0", "true", "yes", "y", "x"}
-_FALSE = {"", "0", "0.0", "0,0", "-1", "false", "no", "n", "none", "unspecified"}
+_TRUE = {"true", "yes", "y", "x"}
+_FALSE = {"", "false", "no", "n", "none", "unspecified"}
 
 
 def read_bytes(file: str, limit: int = MAX_LABEL_BYTES) -> bytes:
@@ -50,14 +50,14 @@ def unmangled(name: str, declared: str) -> str:
 
 def split_row(text: str) -> list[str]:
     """The values of a row. Commas separate them only where nothing else does; otherwise they are decimal."""
-    words = [word.strip(",") for word in text.replace(";", " ").split()]
-    return [word for word in (words[0].split(",") if len(words) == 1 else words) if word]
+    words = [word.strip(',"') for word in text.replace(";", " ").split()]
+    return [word.strip('"') for word in (words[0].split(",") if len(words) == 1 else words) if word]
 
 
 def number(value: object) -> float:
     """A finite number, from a number or from text with a decimal point or comma."""
     try:
-        result = float(value.replace(",", ".") if isinstance(value, str) else value)  # type: ignore[arg-type]
+        result = float(value.replace(",", ".").replace("−", "-") if isinstance(value, str) else value)  # type: ignore[arg-type]
     except (TypeError, ValueError, OverflowError):
         result = math.nan
     if not -1e12 < result < 1e12:
@@ -127,7 +127,9 @@ def stated_size(width: object, height: object) -> tuple[float, float] | None:
 
 def flag(value: object, name: str = "the ignore flag") -> bool:
     if value is None or isinstance(value, int | float):
-        return bool(value)
+        return bool(value) and value != -1  # Open Images' "unknown"
+    if isinstance(value, str) and value and is_number(value) and number(value) in (0, 1, -1):
+        return number(value) == 1
     word = value.strip().lower() if isinstance(value, str) else None
     if word not in _TRUE and word not in _FALSE:
         raise ValueError(f"{name[:80]} is {reprlib.repr(value)}, not 0 or 1")

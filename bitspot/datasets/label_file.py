@@ -66,7 +66,7 @@ class LabelFile:
 
     @cached_property
     def json(self) -> Any:
-        if self.suffix != ".json" and not self.start.lstrip().startswith("{"):
+        if self.suffix != ".json" and "{" not in self.start:
             return None  # Darknet's .labels is a list of names
         try:
             return json.loads(self.text)

@@ -43,7 +43,7 @@ def load_dataset(
     unpacked = unpack(path)
     try:
         # CVAT and Label Studio export the labels alone, unless they are asked for the images too.
-        survey = Survey.of(unpacked.folder, None if unpacked.has_images else os.path.dirname(path))
+        survey = Survey.of(unpacked.root, None if unpacked.has_images else os.path.dirname(path))
         return _as_zipped(_load(path, survey, split, format, purpose), unpacked)
     except ValueError as error:
         raise ValueError(unpacked.shown(str(error))) from error

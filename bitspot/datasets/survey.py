@@ -9,29 +9,27 @@ from functools import cached_property
 
 from bitspot.datasets.class_names import is_name_file
 from bitspot.datasets.data_yaml import YAML, read_settings, settings_near
-from bitspot.datasets.fields import is_number
-from bitspot.datasets.formats import LABEL_SUFFIXES, TABLE, TABLES, TEXT
+from bitspot.datasets.formats import LABEL_SUFFIXES, TABLE, TEXT
 from bitspot.datasets.formats.crops import read_crops
 from bitspot.datasets.formats.opencv import name_and_rest, read_image_list
 from bitspot.datasets.label_file import LabelFile
-from bitspot.datasets.merging import drop_namesakes, is_by_product
+from bitspot.datasets.merging import is_by_product
+from bitspot.datasets.namesakes import drop_namesakes
 from bitspot.datasets.parts import part_exactly, part_named
 from bitspot.datasets.records import DetectorOutput, Entry, LabelError, Problem
 from bitspot.datasets.splits import Splits, is_image_set, may_be_list
 from bitspot.datasets.tree import IMAGE_FOLDERS, LABEL_FOLDERS, Tree, counterparts, stem, suffix
-from bitspot.images import is_image_name
+from bitspot.datasets.unmatched import (
+    NO_HEADER,
+    has_boxes,
+    is_placed_like_labels,
+    is_scan_results,
+    looks_like_labels,
+    why_unknown,
+)
 
 _BACKGROUND_LISTS = ("bg", "neg", "negative", "negatives", "background", "backgrounds")
 _LIST_FOLDERS = ("", "annotations", "Annotations", "labels", "splits", "ImageSets", "ImageSets/Main")
-_TELLTALE = re.compile(
-    r'"(images|annotations?|categories|shapes|bbox|boundingBoxes|regions|classTitle|original_width)"\s*:'
-    r"|<(annotations?|dataset)\b",
-    re.IGNORECASE,
-)
-_NO_HEADER = (
-    "no header row names the columns; add one such as image,label,xmin,ymin,xmax,ymax "
-    "or image,label,x,y,width,height"
-)
 
 
 class Survey:
@@ -173,13 +171,17 @@ class Survey:
         faults: list[Problem] = []
         with self._noting(path, faults):
             format = next((row for row in TABLE if file.suffix in row.suffixes and row.matches(file)), None)
-        if faults:
-            self._sort_unparsed(file, faults[0], named)
+        if not format and file.suffix == ".json" and is_scan_results(file):
+            self.scored.append(DetectorOutput(path).problem)
+        elif faults:
+            (self.broken if named or looks_like_labels(file) else self.skipped).append(faults[0])
         elif format:
             with self._noting(path, self.broken):
                 for entry in (entries := format.read(file)):
                     entry.format = format.name
                 self.entries += entries
+                if not entries:
+                    self.skipped.append(Problem(path, None, "it names no image"))
                 self.notes[format.name] += [
                     note for note in file.notes if note not in self.notes[format.name]
                 ]
@@ -190,32 +192,12 @@ class Survey:
                 # A list that cannot be read could let test images into training.
                 sure = part_exactly(stem(path)) or is_image_set(path) or any(map(name_and_rest, file.head))
                 with self._noting(path, self.splits.doubts if sure else self.skipped):
-                    if self.splits.add_list(file) and not _has_boxes(file):
+                    if self.splits.add_list(file) and not has_boxes(file):
                         return
-            if named or _has_boxes(file) or (file.head and self._is_placed_like_labels(file)):
-                self.unknown.append(Problem(path, *_why_unknown(file)))
-            elif _has_boxes(file, row=1):  # under a header of other names, which may be other data
-                self.skipped.append(Problem(path, 1, _NO_HEADER))
-
-    def _is_placed_like_labels(self, file: LabelFile) -> bool:
-        name = stem(file.path).lower()
-        return bool(
-            part_exactly(name)
-            or name in ("annotations", "_annotations", "labels")
-            or self.tree.twins(file.path)
-        )
-
-    def _sort_unparsed(self, file: LabelFile, fault: Problem, named: bool) -> None:
-        try:
-            ours = (
-                named
-                or file.suffix == ".labels"
-                or _TELLTALE.search(file.start)
-                or self._is_placed_like_labels(file)
-            )
-        except OSError:  # nothing shows that it is not
-            ours = True
-        (self.broken if ours else self.skipped).append(fault)
+            if named or has_boxes(file) or (file.head and is_placed_like_labels(file)):
+                self.unknown.append(Problem(path, *why_unknown(file)))
+            elif has_boxes(file, row=1):  # under a header of other names, which may be other data
+                self.skipped.append(Problem(path, 1, NO_HEADER))
 
     def _read_background_lists(self, files: list[str]) -> None:
         parts = {part for entry in self.entries if entry.format == "opencv" for part in self.parts(entry)}
@@ -290,17 +272,3 @@ def _tree_of_settings(file: str) -> Tree:
     tree = Tree(settings.base, [near for folder in outside for near in (folder, *counterparts(folder))])
     tree.settings_file = file
     return tree
-
-
-def _has_boxes(file: LabelFile, row: int = 0) -> bool:
-    """Whether a row holds an image's name and four numbers."""
-    cells = re.split(r"[,;\t ]+", "".join(file.head[row : row + 1])) if file.suffix in TEXT + TABLES else []
-    return any(is_image_name(cell.strip('"')) for cell in cells) and sum(map(is_number, cells)) >= 4
-
-
-def _why_unknown(file: LabelFile) -> tuple[int | None, str]:
-    if file.suffix in TABLES or _has_boxes(file):
-        return 1, _NO_HEADER
-    if file.suffix == ".txt" and any(sum(map(is_number, words)) >= 4 for words in file.head_words):
-        return 1, "the rows match no format; YOLO's are a class and four fractions of the image, not pixels"
-    return None, "it matches no label format that bitspot reads"

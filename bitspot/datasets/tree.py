@@ -102,8 +102,13 @@ class Tree:
     def once(self, function: Callable[..., T], *arguments: Hashable) -> T:
         """`function(tree, *arguments)`, remembered: many label files ask the same of their folder."""
         if (key := (function, arguments)) not in self._results:
-            self._results[key] = function(self, *arguments)
-        return self._results[key]
+            try:
+                self._results[key] = function(self, *arguments)
+            except ValueError as error:
+                self._results[key] = error
+        if isinstance(result := self._results[key], ValueError):
+            raise result.with_traceback(None)
+        return result
 
     @cached_property
     def files(self) -> list[str]:

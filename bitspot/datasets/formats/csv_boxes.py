@@ -12,6 +12,7 @@ from bitspot.images import is_image_name
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 is a thousand and more, or one and a bit
 _PERCENT = re.compile(r"%|pct|percent", re.IGNORECASE)
 _LENGTH = re.compile(r"(?<![a-z])([mcuµμn]?m|in|inch|inches|pt)[\s)\]]*$", re.IGNORECASE)
+_SCORE = re.compile(r"scores?$|confidence|conf$|^prob$|probability|likelihood")
 _MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
 _FRACTION = 1.5  # no larger a value in the file: they are fractions of the image
 
@@ -29,8 +30,9 @@ def read(file: LabelFile) -> list[Entry]:
         (line, [*row[:width], *[""] * (width - len(row)), "".join(row[width:])])
         for line, row in file.rows(table)
     ]
-    for line, row in rows if "score" in columns.at else ():
-        refuse_scores(file.path, line, [row[columns.at["score"]]])
+    for index in columns.unused():
+        for line, row in rows if _SCORE.search(column_key(table.header[index])) else ():
+            refuse_scores(file.path, line, [row[index]])
     try:
         settle(columns, [row for _, row in rows])
         scale = _scale(columns, [row for _, row in rows])
@@ -40,7 +42,7 @@ def read(file: LabelFile) -> list[Entry]:
     entries: dict[tuple[str, str | None], Entry] = {}
     for line, row in rows:
         cells = {key: row[index] for key, index in columns.at.items()}
-        if (key := (_image(cells), _part(cells))) not in entries:
+        if (key := (_image(cells), _part(cells, [row[index] for index in columns.parts]))) not in entries:
             entries[key] = Entry(file.path, line, key[0] or None, part=key[1])
         entry = entries[key]
         if cells.get("angle") not in (None, "") and not re.fullmatch(r"-?0*[.,]?0*", cells["angle"]):
@@ -96,12 +98,13 @@ def _image(cells: dict[str, str]) -> str:
     return folder if is_image_name(folder) else f"{folder}/{name}"
 
 
-def _part(cells: dict[str, str]) -> str | None:
+def _part(cells: dict[str, str], stated: list[str]) -> str | None:
+    parts = [part_stated(cell) or cell.lower() for cell in stated if cell]
     if "is_test" in cells:
-        return "test" if flag(cells["is_test"]) else "train"
+        parts.append("test" if flag(cells["is_test"]) else "train")
     if "is_train" in cells:
-        return "train" if flag(cells["is_train"]) else "test"
-    return (part_stated(cells["part"]) or cells["part"].lower() or None) if "part" in cells else None
+        parts.append("train" if flag(cells["is_train"]) or "val" in parts else "test")
+    return "test" if "test" in parts else next(iter(parts), None)
 
 
 def _decimal_mark(cells: list[str], delimiter: str) -> str | None:
@@ -118,7 +121,7 @@ def _decimal_mark(cells: list[str], delimiter: str) -> str | None:
 
 def _number(cell: str, decimal_mark: str | None) -> float:
     if not cell.isdigit():
-        cell = re.sub(r"(?<=\d)[\s'\u2019](?=\d{3})|\s?(px|%)$", "", cell).replace("−", "-")
+        cell = re.sub(r"(?<=\d)[\s'\u2019](?=\d{3})|\s?(px|%)$", "", cell)
         if "," in cell and "." in cell:
             cell = cell.replace(min(",.", key=cell.rfind), "")
         elif _GROUPED.fullmatch(cell):

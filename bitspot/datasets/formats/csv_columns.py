@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from bitspot.datasets.fields import flag, is_number
 from bitspot.datasets.label_file import column_key
 from bitspot.datasets.parts import is_part_word, part_exactly, part_stated
+from bitspot.images import is_image_name
 
 # Each column's names, the likeliest first, as `column_key` spells them.
 _NAMES = {
@@ -18,7 +19,6 @@ _NAMES = {
     "ignore": "ignore ignored",
     "difficult": "difficult",
     "crowd": "iscrowd isgroupof",
-    "score": "score confidence conf prob probability confidencescore detectionscore scores",
     "angle": "angle rotation theta",
     "part": "split subset partition datasplit splitname set",
 }
@@ -43,8 +43,9 @@ _BOX_PREFIX = re.compile(r"^(boundingbox|bndbox|bbox|box|bb|roi|object|obj|rect|
 _UNIT_SUFFIX = re.compile(r"(?<=.)(px|pixels?|norm|normali[sz]ed|rel|pct|percent|mm|cm)$")
 _NO_LABEL = re.compile(
     r"(unnamed\d*|no|nr|row|index|.*id|frame.*|area|.*size|depth|channels|notes?|comments?|remarks?|.*date|time.*"
-    r"|source|annotator|author|user|camera|.*url|(is)?(occluded|truncated)|pose|fold|track)?"
+    r"|source|annotator|author|user|camera|.*url|(is)?(occluded|truncated)|pose|fold|track|score|confidence)?"
 )
+_MOST_PARTS = 20
 CORNERS = ("left", "top", "right", "bottom")
 CENTRED = ("centre_x", "centre_y", "width", "height")
 _LAYOUTS = (CORNERS, CENTRED, ("left", "top", "width", "height"))
@@ -56,6 +57,7 @@ class Columns:
     at: dict[str, int] = field(default_factory=dict)  # a meaning, and its column
     box: list[int] = field(default_factory=list)  # in the order of `layout`; eight for four corners
     layout: tuple[str, ...] = ()
+    parts: list[int] = field(default_factory=list)  # those that name a part
     free: dict[str, list[int]] = field(default_factory=dict)  # those with no meaning yet, by name
 
     def take(self, key: str, names: list[str]) -> None:
@@ -94,20 +96,28 @@ def by_header(header: list[str]) -> Columns:
 
 
 def is_header(row: list[str]) -> bool:
-    """It names an image and at least the place of a box, so a missing column can be named."""
+    """It names a box, or an image and most of a box; `settle` says what is missing."""
     if len(row) < 4 or (any(map(is_number, row[1:5])) and is_number(row[-1])):
         return False
     columns = by_header(row)
     placed = len(columns.at.keys() & _SIDES.keys()) >= 3 and not columns.at.keys().isdisjoint(
         CORNERS + CENTRED[:2]
     )
-    return "image" in columns.at and bool(columns.layout or placed)
+    if "image" not in columns.at:
+        return bool(columns.layout) and len(row) > 4
+    return bool(columns.layout or placed)
 
 
 def settle(columns: Columns, rows: list[list[str]]) -> None:
     """Decide what the header leaves open, by the rows, which are as long as it is."""
     if not columns.layout:
         raise ValueError("the header lacks a column of xmin,ymin,xmax,ymax or x,y,width,height or cx,cy,w,h")
+    if "image" not in columns.at:
+        named = [i for i in columns.unused() if rows and all(is_image_name(row[i]) for row in rows[:10])]
+        if len(named) != 1:
+            raise ValueError("no column is known to name the image; call that one 'image'")
+        columns.at["image"] = named[0]
+        columns.free[column_key(columns.header[named[0]])].remove(named[0])
     _settle_sizes(columns)
     for index in columns.unused():
         if (name := column_key(columns.header[index])) in {
@@ -117,11 +127,12 @@ def settle(columns: Columns, rows: list[list[str]]) -> None:
                 f"two columns are called {name!r}; name the image's size image_width, image_height"
             )
     _settle_label(columns, rows)
-    values = {index: {row[index] for row in rows} - {""} for index in columns.unused()}
+    columns.parts = [columns.at["part"]] if "part" in columns.at else []
+    values = {index: {row[index] for row in rows} for index in columns.unused()}
     for index, seen in values.items():
-        parts = {part_stated(value) for value in seen if is_part_word(value)}
-        if seen and (all(map(is_part_word, seen)) or {"train", "test"} <= parts):
-            columns.at["part"] = index
+        if _names_parts(seen):
+            columns.parts.append(index)
+            continue
         # Not is_valid, which may mean anything; validation images are trained on either way.
         part = part_exactly(re.sub(r"^(is|in|for)|image$", "", column_key(columns.header[index])))
         if part in ("train", "test"):
@@ -131,12 +142,21 @@ def settle(columns: Columns, rows: list[list[str]]) -> None:
     unknown = [
         index
         for index, seen in values.items()
-        if seen
+        if any(seen)
+        and index not in columns.parts
         and index not in columns.at.values()
         and not _NO_LABEL.fullmatch(column_key(columns.header[index]))
     ]
     if unknown and "label" not in columns.at:
         raise columns.doubt("the label", unknown, "rename the right one to 'label', or add such a column")
+
+
+def _names_parts(values: set[str]) -> bool:
+    """Whatever a column is called, its values can show that it splits the data."""
+    if len(values) > _MOST_PARTS:
+        return False
+    says_test = any(is_part_word(value) and part_stated(value) == "test" for value in values)
+    return says_test or (bool(values) and all(map(part_stated, values)))
 
 
 def _settle_sizes(columns: Columns) -> None:

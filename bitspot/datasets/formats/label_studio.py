@@ -15,7 +15,7 @@ from bitspot.datasets.fields import (
     stated_size,
     text_of,
 )
-from bitspot.datasets.label_file import LabelFile
+from bitspot.datasets.label_file import LabelFile, column_key
 from bitspot.datasets.parts import part_stated
 from bitspot.datasets.records import DEFAULT_LABEL, DetectorOutput, Entry, Mark
 from bitspot.images import is_image_name
@@ -26,7 +26,7 @@ _SHAPE_KEYS = ("x", "points", "rle")
 
 
 def _is_header(row: Any) -> bool:
-    return "annotation_id" in row and "annotator" in row
+    return {"annotationid", "annotator"} <= set(map(column_key, row))
 
 
 def _is_full(task: Record) -> bool:
@@ -45,7 +45,8 @@ def matches(file: LabelFile) -> bool:
 
 def read(file: LabelFile) -> list[Entry]:
     if file.suffix != ".json" and (table := file.table(_is_header)):
-        tasks = [dict(zip(table.header, map(_cell, row), strict=False)) for _, row in file.rows(table)]
+        names = [name.lower().replace(" ", "_") for name in table.header]
+        tasks = [dict(zip(names, map(_cell, row), strict=False)) for _, row in file.rows(table)]
     else:
         tasks = records(file.json if isinstance(file.json, list) else [file.json], "the file")
     answers: dict[str, list[Entry]] = defaultdict(list)
@@ -67,7 +68,10 @@ def read(file: LabelFile) -> list[Entry]:
 
 
 def _cell(text: str) -> Any:
-    return json.loads(text) if text.startswith("[{") else text
+    try:
+        return json.loads(text) if text.startswith("[{") else text
+    except ValueError as error:
+        raise ValueError(f"a cell of regions is not valid JSON: {error}") from error
 
 
 def _image(data: Record) -> str:

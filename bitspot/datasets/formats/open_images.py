@@ -20,7 +20,7 @@ def matches(file: LabelFile) -> bool:
 def read(file: LabelFile) -> list[Entry]:
     entries, names = csv_boxes.read(file), file.tree.once(_names, file.folder)
     for entry in entries:
-        entry.marks = [mark._replace(label=names.get(mark.label, mark.label)) for mark in entry.marks]
+        entry.marks = [mark._replace(label=names.get(mark.label.lower(), mark.label)) for mark in entry.marks]
     if any(mark.label.startswith(("/m/", "/g/")) for entry in entries for mark in entry.marks):
         file.notes.append(
             "Some labels are codes such as /m/01g317; add class-descriptions-boxable.csv to name them."
@@ -34,7 +34,7 @@ def _names(tree: Tree, folder: str) -> dict[str, str]:
     for path in dict.fromkeys(near + tree.files):
         if suffix(path) == ".csv" and "class" in os.path.basename(path).lower():
             file = LabelFile(path, tree)
-            if table := file.table(lambda row: len(row) > 1 and row[0].startswith(("/m/", "/g/"))):
+            if table := file.table(lambda row: len(row) > 1 and row[0].lower().startswith(("/m/", "/g/"))):
                 rows = (row for _, row in file.cells(table.delimiter) if len(row) > 1 and row[1])
-                names = {row[0]: label_name(row[1]) for row in rows} | names
+                names = {row[0].lower(): label_name(row[1]) for row in rows} | names
     return names

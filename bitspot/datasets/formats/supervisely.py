@@ -43,8 +43,8 @@ def _outline(item: dict[str, Any]) -> list[float]:
         x, y = points([bitmap.get("origin")])[:2]
         width, height = _mask_size(str(bitmap.get("data")))
         return [x, y, x + width - 1, y + height - 1]
-    if (kind := item.get("geometryType", "rectangle")) not in ("rectangle", "polygon"):
-        raise ValueError(f"a {str(kind)[:40]} is not read; draw rectangles, polygons or bitmaps")
+    if (kind := str(item.get("geometryType", "rectangle")).strip().lower()) not in ("rectangle", "polygon"):
+        raise ValueError(f"a {kind[:40]} is not read; draw rectangles, polygons or bitmaps")
     return points(mapping(item.get("points")).get("exterior"))
 
 

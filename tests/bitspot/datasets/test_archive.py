@@ -20,9 +20,9 @@ def contents(folder, prefix=""):
 
 @pytest.mark.parametrize("format", sorted(set(LABELS) - {"opencv"}))
 def test_a_zip_reads_as_its_folder(tmp_path, format):
-    files = contents(write(tmp_path / "d", LABELS[format]), "export\\") | {"__MACOSX/._a.xml": "junk"}
+    files = contents(write(tmp_path / "d", LABELS[format]), "test-tubes\\") | {"__MACOSX/._a.xml": "junk"}
     dataset = load_dataset(zipped(tmp_path / "x.zip", files), purpose="train")
-    assert (boxes_of(dataset, tmp_path / "x.zip" / "export"), dataset.problems) == (BOXES, [])
+    assert (boxes_of(dataset, tmp_path / "x.zip" / "test-tubes"), dataset.problems) == (BOXES, [])
     assert dataset.photos[0].read_colour().shape == (100, 200, 3)
 
 

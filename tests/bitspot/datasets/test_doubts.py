@@ -28,6 +28,8 @@ SCORED = {
     "found.csv": table(OTHER + ",5000", header="image,label,x,y,width,height,score"),
     "found.json": coco("a.png", boxes=[[99, 9, 9, 9]]).replace('"iscrowd"', '"score": 0.9, "iscrowd"'),
     "results.json": '[{"image_id": 0, "category_id": 0, "bbox": [99, 9, 9, 9], "score": 3}]',
+    "lines.json": '{"image": "a.png", "label": "cat", "x": 1, "score": 5}\n' * 2,
+    "pred.csv": table(OTHER + ",93%", header="image,label,x,y,width,height,Detection confidence"),
     "rows.csv": "a.png,99,9,120,30,0.93",
     "out/a.txt": "0 .5 .5 .2 .2 .93",
     "tracked/a.txt": "0 .5 .5 .2 .2 .93 7",
@@ -96,6 +98,17 @@ def test_a_namesake_gets_no_boxes(tmp_path, files):
     assert "was not found" in dataset.problems[0].text
 
 
+def test_a_missing_image_is_not_replaced_from_another_folder(tmp_path):
+    write(
+        tmp_path / "1",
+        {"x.csv": table(ROW, "b.png,dog,1,1,9,9")},
+        ["images/a.png", "small/a.png", "small/b.png"],
+    )
+    assert boxes_of(load_dataset(tmp_path / "1"), tmp_path / "1" / "images") == ONE_CAT
+    write(tmp_path / "2", {"train.csv": table(ROW), "test.csv": table(OTHER)}, ["train/a.png"])
+    assert boxes_of(load_dataset(tmp_path / "2"), tmp_path / "2" / "train") == ONE_CAT
+
+
 def test_one_folder_may_hold_three_formats(tmp_path):
     files = YOLO | {"b é.xml": LABELS["voc"]["b é.xml"], "c.json": '[{"image": "c.png", "annotations": []}]'}
     write(tmp_path, files, [*BOXES, "c.png"])
@@ -134,6 +147,9 @@ TWO_ANSWERS = [studio_task("a.png", CAT_PERCENT | {"x": x})["annotations"][0] fo
         ({"a.txt": BOX + " 12"}, "a track's id or an angle"),
         ({"a.txt": "0 .1 .1 .5 .1 .3 .5 .93"}, "no polygon"),
         ({"calib/a.txt": LABELS["kitti"]["calib/a.txt"]}, "found no labels"),
+        (YOLO | {"data.yaml": ""}, "data.yaml: it is empty"),
+        ({"x.csv": table()}, "names no image"),
+        ({"x.csv": table("cat,1,1,9,9", header="label,x,y,w,h")}, "name the image"),
         (YOLO | {"obj.names": "dog"}, "different names"),
         ({"x.json": dumps(via_image("a.png", {"name": "rect", **CAT}, pet="cat", fur="red"))}, "fur or pet"),
         ({"x.json": dumps([studio_task("a.png", annotations=TWO_ANSWERS)])}, "annotations that differ"),

@@ -56,6 +56,8 @@ SPLIT_LAYOUTS = {
             ("Usage", "train", "holdout"),
             ("type", "dev", "test"),
             ("is_test", "0", "1"),
+            ("fold", "3", "Test"),
+            ("group", "train_a", "test_a"),
             ("train", "True", "False"),
         ]
     },

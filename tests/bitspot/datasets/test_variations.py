@@ -166,6 +166,11 @@ WAYS = {
     "csv, % in the header": {
         "x.csv": table("a.png,cat,5,20,15,40", header="image,label,x_pct,y_pct,w [%],h (%)")
     },
+    "csv, an image column of any name": {
+        "x.csv": table("a.png,cat,10,20,30,40", header="Foto,label,x,y,w,h")
+    },
+    "yolo, old Mac line ends": yolo(BOX, **{"classes.txt": "", "my.yaml": "nc: 1\rnames: [cat]\r"}),
+    "yolo, another program's settings": yolo(BOX, **{"run.yaml": "train: true\ntest: false"}),
     "csv, % in the cells": {"x.csv": table("a.png,cat,5%,20 %,15%,40%")},
     "csv, number and name": {"x.csv": table("a.png,3,cat,10,20,30,40", header="image,label,class,x,y,w,h")},
     "csv, four corners": {
