@@ -47,15 +47,16 @@ def seconds(make: Callable[[int], Files], count: int) -> float:
         for name, text in make(count).items():
             Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
             Path(folder, name).write_bytes(image.getvalue() if text is None else text.encode())
-        start = time.process_time()
-        dataset = load_dataset(folder, purpose="train")
-        spent = time.process_time() - start
+        spent = []
+        for _ in range(2):  # the first may pay for the file system's own work
+            start = time.process_time()
+            dataset = load_dataset(folder, purpose="train")
+            spent.append(time.process_time() - start)
     assert sum(len(photo.boxes) for photo in dataset.photos) == count
-    return spent
+    return min(spent)
 
 
 if __name__ == "__main__":
-    seconds(coco, 10)  # imports
     for make in (clips, one_image, coco, yolo):
         small, large = (seconds(make, count) for count in SIZES)
         print(f"{make.__name__:10} {small:6.3f} s {large:6.3f} s  {large / small:4.1f} times")

@@ -29,6 +29,7 @@ from bitspot.datasets.unmatched import (
 )
 
 _BACKGROUND_LISTS = ("bg", "neg", "negative", "negatives", "background", "backgrounds")
+_TEST_FOLDERS = ("test", "Test", "testing", "Testing")
 _LIST_FOLDERS = ("", "annotations", "Annotations", "labels", "splits", "ImageSets", "ImageSets/Main")
 
 
@@ -88,6 +89,12 @@ class Survey:
                 and re.search("test|hold|held|split|partition", stem(path).lower())
             ):
                 survey._read(path)
+        # train/labels.csv has its counterpart in test/labels.csv.
+        for above in dict.fromkeys((os.path.dirname(folder), folder)) if but else ():
+            for name in _TEST_FOLDERS:
+                other = os.path.join(above, name, os.path.basename(but or ""))
+                if other != but and os.path.isfile(other):
+                    survey._read(other)
         survey._read_settings(deep=False)
         survey._find_images()
         return survey

@@ -150,8 +150,12 @@ class Tree:
         """The names of the folders between the root and a file."""
         if path.startswith(self._prefix):
             return path[len(self._prefix) :].split(os.sep)[:-1]
+        # Outside, only ../test/ and ../test/images/ say anything: /home/test/ may hold every image.
         names = path.split(os.sep)[:-1]
-        return names[shared_start(names, self.root.split(os.sep)) :]
+        names = names[shared_start(names, self.root.split(os.sep)) :][-2:]
+        if not names[-1:] or names[-1].lower() not in IMAGE_FOLDERS | LABEL_FOLDERS:
+            names = names[-1:]
+        return [name for name in names if part_exactly(name) or not part_named(name)]
 
     def part_of(self, path: str) -> str:
         """The part that a file's folders name. A test folder holds only test data."""

@@ -160,11 +160,14 @@ def _names_parts(values: set[str]) -> bool:
 
 
 def _settle_sizes(columns: Columns) -> None:
+    names = {index: column_key(columns.header[index]) for index in columns.unused()}
+    # Any pair such as bw and bh may be the box's size.
+    widths = {name.replace("width", "w") for name in names.values()}
+    heights = {name.replace("height", "h") for name in names.values()}
+    stems = {name[:-1] for name in widths if name[-1:] == "w" and name[:-1] + "h" in heights}
     for side in ("width", "height"):
         others = [
-            index
-            for index in columns.unused()
-            if re.search(rf"{side}|(^|[\W_]){side[0]}$", columns.header[index].lower())
+            i for i, name in names.items() if side in name or (name[-1:] == side[0] and name[:-1] in stems)
         ]
         plain = side in columns.at and column_key(columns.header[columns.at[side]]) == side
         if side in columns.layout and plain and others:
@@ -175,16 +178,18 @@ def _settle_sizes(columns: Columns) -> None:
             columns.take(f"image_{side}", [side])
 
 
+def _splits(rows: list[list[str]], index: int) -> bool:
+    """Trains alone are a class."""
+    values = {row[index] for row in rows}
+    return all(map(is_part_word, values)) and {part_stated(value) for value in values} != {"train"}
+
+
 def _settle_label(columns: Columns, rows: list[list[str]]) -> None:
     for names in _LABELS:
         found = [index for name in names.split() for index in columns.free.get(name, ())]
         filled = [index for index in found if any(row[index] for row in rows)]
         # `type` may well hold the part.
-        found = [
-            i
-            for i in filled or found
-            if names is not _LABELS[-1] or not all(is_part_word(r[i]) for r in rows)
-        ]
+        found = [i for i in filled or found if names is not _LABELS[-1] or not _splits(rows, i)]
         if not found:
             continue
         kinds = {tuple(row[index] for index in found) for row in rows}

@@ -93,6 +93,8 @@ def _long_rows(tree: Tree, folder: str) -> str:
         return "keypoints"
     if length == 6 and all(row[5] >= 1 and row[5] % 1 == 0 for row in rows):
         return "tracks"
+    if length > 6 and any(row[4:6] == [-1, -1] for row in rows):  # how face detectors mark hidden ones
+        return "keypoints"
     if any(max(row) > _LARGEST or -1 in row[4:] for row in rows):
         return "unclear"
     return "unclear" if length % 2 or 2 * sum(map(_like_keypoints, rows)) > len(rows) else "polygons"

@@ -27,9 +27,9 @@ def test_a_zip_reads_as_its_folder(tmp_path, format):
 
 
 def test_labels_alone_find_the_images_beside_their_zip(tmp_path):
-    write(tmp_path / "photos", {})
-    dataset = load_dataset(zipped(tmp_path / "job.zip", LABELS["cvat"]))
-    assert boxes_of(dataset, tmp_path / "photos") == BOXES
+    write(tmp_path / "test-tubes", {})
+    dataset = load_dataset(zipped(tmp_path / "job.zip", LABELS["cvat"]), purpose="train")
+    assert boxes_of(dataset, tmp_path / "test-tubes") == BOXES
 
 
 def test_a_zipped_test_part_stays_out_of_training(tmp_path):

@@ -150,6 +150,7 @@ TWO_ANSWERS = [studio_task("a.png", CAT_PERCENT | {"x": x})["annotations"][0] fo
         (YOLO | {"data.yaml": ""}, "data.yaml: it is empty"),
         ({"x.csv": table()}, "names no image"),
         ({"x.csv": table("cat,1,1,9,9", header="label,x,y,w,h")}, "name the image"),
+        ({"x.csv": table(ROW + ",9,9", header="image,label,x,y,width,height,bw,bh")}, "'width' or 'bw'"),
         (YOLO | {"obj.names": "dog"}, "different names"),
         ({"x.json": dumps(via_image("a.png", {"name": "rect", **CAT}, pet="cat", fur="red"))}, "fur or pet"),
         ({"x.json": dumps([studio_task("a.png", annotations=TWO_ANSWERS)])}, "annotations that differ"),

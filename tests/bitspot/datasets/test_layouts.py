@@ -146,6 +146,10 @@ def test_a_broken_part_is_not_replaced_by_another(tmp_path, ending):
     ("opened", "files"),
     [
         ("train.csv", {"train.csv": table(*TWO), "test.csv": table(TWO[1])}),
+        (
+            "train/x.csv",
+            {"train/x.csv": table(*("../" + row for row in TWO)), "test/x.csv": table("../" + TWO[1])},
+        ),
         ("all.csv", {"all.csv": table(*TWO), "test.csv": "image_id\n2"}),
         ("all.csv", {"all.csv": table(*TWO), "ImageSets/Main/test.txt": "2"}),
         (
@@ -218,6 +222,9 @@ def test_a_test_part_without_answers_is_not_measured_on(tmp_path):
 
 
 def test_a_class_may_be_called_train(tmp_path):
+    write(tmp_path / "csv", {"x.csv": "image,type,x,y,w,h\n1.png,train,1,1,9,9"}, ["1.png"])
+    assert load_dataset(tmp_path / "csv", purpose="train").labels == ["train"]
+    tmp_path /= "crops"
     write(tmp_path, {}, [f"positives/{name}/1.png" for name in ("train", "bus", "test tube")])
     assert load_dataset(tmp_path, purpose="train").labels == ["bus", "test tube", "train"]
 

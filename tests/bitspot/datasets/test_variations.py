@@ -169,6 +169,7 @@ WAYS = {
     "csv, an image column of any name": {
         "x.csv": table("a.png,cat,10,20,30,40", header="Foto,label,x,y,w,h")
     },
+    "yolo, hidden landmarks": yolo(BOX + " -1" * 10),
     "yolo, old Mac line ends": yolo(BOX, **{"classes.txt": "", "my.yaml": "nc: 1\rnames: [cat]\r"}),
     "yolo, another program's settings": yolo(BOX, **{"run.yaml": "train: true\ntest: false"}),
     "csv, % in the cells": {"x.csv": table("a.png,cat,5%,20 %,15%,40%")},
@@ -203,6 +204,14 @@ def test_mot_frames_classes_and_ignored_rows(tmp_path):
     ]
     files = {"gt/gt.txt": "1,1,10,20,30,40,1,2,1.0", "gt/labels.txt": "cat\ndog"}
     assert labels_of(tmp_path / "cvat", files, [f"img1/frame_00000{n}.png" for n in (0, 1)]) == [["dog"], []]
+
+
+def test_kitti_clips(tmp_path):
+    files = {
+        f"label_02/000{n}.txt": KITTI.format(f"1 7 {name}", "1 1 9 9")
+        for n, name in enumerate(["Car", "Van"])
+    }
+    assert labels_of(tmp_path, files, [f"image_02/000{n}/000001.png" for n in (0, 1)]) == [["Car"], ["Van"]]
 
 
 def test_cvat_tracks(tmp_path):
