@@ -9,7 +9,7 @@ from functools import cached_property
 
 from bitspot.datasets.class_names import is_name_file
 from bitspot.datasets.data_yaml import YAML, read_settings, settings_near
-from bitspot.datasets.formats import LABEL_SUFFIXES, TABLE, TEXT
+from bitspot.datasets.formats import LABEL_SUFFIXES, TABLE, TABLES, TEXT
 from bitspot.datasets.formats.crops import read_crops
 from bitspot.datasets.formats.opencv import name_and_rest, read_image_list
 from bitspot.datasets.label_file import LabelFile
@@ -194,6 +194,8 @@ class Survey:
                 ]
         elif file.suffix == ".txt" and not file.head_words and self.tree.twins(path):
             self._empty.append(path)
+        elif not file.start.strip() and (named or file.suffix in (*TABLES, ".labels", ".dat")):
+            self.skipped.append(Problem(path, None, "it is empty"))
         else:
             if lists and may_be_list(path) and not self.tree.twins(path):
                 # A list that cannot be read could let test images into training.

@@ -148,6 +148,7 @@ TWO_ANSWERS = [studio_task("a.png", CAT_PERCENT | {"x": x})["annotations"][0] fo
         ({"a.txt": "0 .1 .1 .5 .1 .3 .5 .93"}, "no polygon"),
         ({"calib/a.txt": LABELS["kitti"]["calib/a.txt"]}, "found no labels"),
         (YOLO | {"data.yaml": ""}, "data.yaml: it is empty"),
+        ({"x.csv": ""}, "x.csv: it is empty"),
         ({"x.csv": table()}, "names no image"),
         ({"x.csv": table("cat,1,1,9,9", header="label,x,y,w,h")}, "name the image"),
         ({"x.csv": table(ROW + ",9,9", header="image,label,x,y,width,height,bw,bh")}, "'width' or 'bw'"),
