@@ -16,7 +16,7 @@ from bitspot.images import list_images
 from tests.detectors.export.builds import STRICT, require, run, sources
 from tests.detectors.export.simulators import Verilator, build_icarus, python_hits, simulate
 from tests.detectors.export.vectors import PHOTOS, python_boxes
-from tests.random_models import random_frame, random_model, random_table, reshaped
+from tests.random_models import random_frame, random_model, random_table, reshaped, with_random_look
 
 toolchain = pytest.mark.toolchain
 ROUGH = {"stall": 40, "partial": 3}
@@ -86,6 +86,8 @@ def simple_model(tables, planes=(NAMED_PLANES["lbp4"],), overhang=(0, 0)):
 def test_random_models(verilator, tmp_path, seed, min_size, frame):
     rng = np.random.default_rng(seed)
     model = random_model(rng, largest=9, most_cells=70, mixed=seed > 0, colour=seed % 2 == 1)
+    if seed in (2, 3):
+        model = with_random_look(model, rng)
     frames = random_frames(rng, *frame)
     exported = export(tmp_path, model, frame, min_size=min_size)
     bench = verilator.build(tmp_path, "core")
