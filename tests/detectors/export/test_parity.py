@@ -52,7 +52,9 @@ def suite(tmp_path_factory):
     return folder, exports, pairs
 
 
-@pytest.mark.parametrize("target", COMPILERS)
+@pytest.mark.parametrize(
+    "target", [pytest.param(name, marks=[pytest.mark.toolchain] * (name != "gcc")) for name in COMPILERS]
+)
 def test_c_finds_what_python_finds(suite, target):
     compiler, (folder, exports, pairs) = COMPILERS[target], suite
     require(compiler[0], *["qemu-system-arm"] * target.startswith("cortex"))
