@@ -4,4 +4,6 @@
 TARGETS = {
     "c": "C99 for microcontrollers",
     "verilog": "a streaming core for FPGAs",
+    "wasm": "a WebAssembly module for browsers and Node, with a demo page",
+    "micropython": "the source of a native MicroPython module",
 }

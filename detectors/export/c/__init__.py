@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
+from bitspot.detectors.export.boards import board_examples
 from bitspot.detectors.export.c.layout import STACK_BYTES, Layout, lay_out
 from bitspot.detectors.export.job import MARK, Bundle, Job, renderer
 from bitspot.detectors.levels import scanned_sizes
@@ -61,10 +62,7 @@ def render(job: Job) -> Bundle:
     fill = _templates(job, layout)
     files = {f"src/{file}": text for file, text in sources(job, layout).items()}
     files |= {part: fill(part) for part in ("CMakeLists.txt", "library.properties")}
-    examples = {
-        f"examples/{name}_pgm.c": fill("pgm.c"),
-        f"examples/{name}_sketch/{name}_sketch.ino": fill("sketch.ino"),
-    }
+    examples = {f"examples/{name}_pgm.c": fill("pgm.c"), **board_examples(job)}
     (width, height), model, work = job.frame, layout.flash_bytes, layout.work_bytes(*job.frame)
     runtime, stack = layout.runtime_bytes, STACK_BYTES
     summary = {

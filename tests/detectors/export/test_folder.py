@@ -76,19 +76,6 @@ def test_cmake_builds_it_for_cpp_and_bad_arguments_are_refused(detector, tmp_pat
     assert run(tmp_path / "build" / "user") == ""
 
 
-def test_the_sketch_is_valid_cpp(detector, tmp_path):
-    require("arm-none-eabi-g++")
-    bitspot.export_c(detector, tmp_path, name="m", threshold=0, frame=(96, 72))
-    sketch = tmp_path / "examples" / "m_sketch" / "m_sketch.ino"
-    (tmp_path / "board.h").write_text(
-        "struct Port { void begin(long), print(long), print(const char *);\n"
-        "void println(long), println(const char *); };\nextern Port Serial;\n"
-    )
-    flags = ["-std=gnu++11", "-Wall", "-Werror", "-fsyntax-only", "-include", tmp_path / "board.h"]
-    run("arm-none-eabi-g++", *flags, "-I", tmp_path / "src", "-x", "c++", sketch)
-    assert "WIDTH = 96, HEIGHT = 72" in sketch.read_text()
-
-
 def test_the_host_example_prints_python_s_boxes_under_any_names(detector, tmp_path):
     require("gcc")
     labels = tuple(replace(label, name=AWKWARD + label.name) for label in detector.model.labels)
