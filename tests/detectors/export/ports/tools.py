@@ -18,7 +18,7 @@ QEMU_PORT = MICROPYTHON / "ports" / "qemu" / "build" / "firmware.elf"
 PICO_SDK = TOOLCHAINS / "pico-sdk"
 NODE_MODULES = TOOLCHAINS / "node_modules"
 RP2040_HEAP_BYTES = 250_000
-_BOARD_MEMORY = 0x60000000  # 16 MB that MicroPython does not use
+_KEYS, _KEY_BYTES = 0x60000000, 256  # our build of the QEMU port reads its keyboard from this spare memory
 
 
 def require_installed(*parts):
@@ -56,38 +56,34 @@ def build_mpy(folder, name, arch):
 
 def run_micropython(module, arch, script, data=b""):
     """Run `script` with `model` imported and the bytes `data` at hand, and return its lines of JSON."""
-    folder, start = module.parent, f"import json, {module.stem} as model\n"
+    folder, script = module.parent, f"import json, {module.stem} as model\n{script}"
     if arch == "x64":
         (folder / "data.bin").write_bytes(data)
-        (folder / "script.py").write_text(
-            f"{start}data = memoryview(open('data.bin', 'rb').read())\n{script}"
-        )
+        (folder / "script.py").write_text(f"data = memoryview(open('data.bin', 'rb').read())\n{script}")
         output = run(UNIX_PORT, "-X", "heapsize=64M", "script.py", cwd=folder)
     else:
-        code = module.read_bytes()
-        script = (
-            f"MODULE = uctypes.bytes_at({_BOARD_MEMORY + len(data)}, {len(code)})\n"
-            f"{(HERE / 'qemu_boot.py').read_text()}"
-            f"{start}data = memoryview(uctypes.bytearray_at({_BOARD_MEMORY}, {len(data)}))\n{script}"
-        ).encode()
-        (folder / "memory.bin").write_bytes(data + code + script)
-        address = _BOARD_MEMORY + len(data + code)
-        typed = f"import machine, uctypes; exec(uctypes.bytes_at({address}, {len(script)}))"
-        board = (
-            "qemu-system-arm -M mps2-an500 -semihosting -display none -monitor none -nic none -serial stdio"
-        )
-        command = [
-            *board.split(),
-            "-kernel",
-            QEMU_PORT,
-            "-device",
-            f"loader,file=memory.bin,addr={_BOARD_MEMORY},force-raw=on",
-        ]
-        keys = f"{typed}\rmachine.reset()\r"
-        done = subprocess.run(command, cwd=folder, input=keys, capture_output=True, text=True, timeout=120)
-        output = done.stdout.partition(typed)[2].partition(">>>")[0].strip()
-        assert output and "Traceback" not in output, done.stdout + done.stderr
+        output = _run_on_board(folder, module.read_bytes(), script, data)
     return [json.loads(line) for line in output.splitlines()]
+
+
+def _run_on_board(folder, module, script, data):
+    start = _KEYS + _KEY_BYTES
+    source = (
+        f"data = memoryview(uctypes.bytearray_at({start}, {len(data)}))\n"
+        f"MODULE = uctypes.bytes_at({start + len(data)}, {len(module)})\n"
+        f"{(HERE / 'qemu_boot.py').read_text()}{script}"
+    ).encode()
+    line = f"import machine, uctypes; exec(uctypes.bytes_at({start + len(data + module)}, {len(source)}))"
+    keys = f"{line}\rmachine.reset()\r".encode().ljust(_KEY_BYTES)
+    (folder / "memory.bin").write_bytes(keys + data + module + source)
+    board = (
+        "qemu-system-arm -M mps2-an500 -semihosting -display none -monitor none -nic none "
+        f"-serial file:serial.txt -device loader,file=memory.bin,addr={_KEYS},force-raw=on"
+    )
+    run(*board.split(), "-kernel", QEMU_PORT, cwd=folder)
+    said = (folder / "serial.txt").read_text()
+    assert "Traceback" not in said, said
+    return said.partition(line)[2].partition(">>>")[0].strip()
 
 
 def bare_harness(folder, names, core):
