@@ -58,7 +58,7 @@ def suite(tmp_path_factory):
 def test_c_finds_what_python_finds(suite, target):
     compiler, (folder, exports, pairs) = COMPILERS[target], suite
     require(compiler[0], *["qemu-system-arm"] * target.startswith("cortex"))
-    if target not in ("gcc-sanitized", "cortex-m4"):  # the others take every fifth model
+    if not target.startswith(("gcc", "cortex-m4")):  # the others take every fifth model
         kept = range(list(COMPILERS).index(target) % 5, len(exports), 5)
         exports = [exports[index] for index in kept]
         pairs = [(case._replace(model=case.model // 5), shot) for case, shot in pairs if case.model in kept]
