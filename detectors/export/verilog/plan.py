@@ -9,7 +9,7 @@ from bitspot.detectors.model import Table
 from bitspot.lbp.planes import AnyPlane, reach
 from bitspot.lbp.pyramid import ONE, taps_at
 
-# A cell takes about 6 LUTs and 9 flip-flops, so this many about fill the largest ECP5.
+# A cell takes about 7 LUTs and 8 flip-flops, so this many about fill the largest ECP5.
 MAX_CELLS = 8192
 BANKS = 3  # a level's row reads three rows of its octave, so each has a RAM to itself
 WORD_PLACES = 4  # a level's pixel reads three of the four pixels in two words
