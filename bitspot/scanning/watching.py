@@ -11,12 +11,12 @@ from bitspot.scanning.detections import Detections, joined
 from bitspot.scanning.search import Search
 from bitspot.scanning.views import check_region
 
-_HALVINGS = 3  # changes are judged by the means of squares, which hide noise
-_SQUARE = 1 << _HALVINGS
+_SQUARE = 8  # pixels; changes are judged by the means of squares, which hide noise
 _CHANGE = 10  # grey levels
 _CONTEXT = 1.6  # a known object's sides, for its window's margin and its motion
 _MOST_AREA = 0.6  # of the frame; beyond it, one full scan is cheaper
-_MOST_PARTS = 12
+# What one more region costs, in pixels scanned. A second look takes its fewest candidates from each.
+_PART_COST, _PART_COST_WITH_LOOK = 15_000, 150_000
 _REMEMBERED = 3  # frames whose objects are looked for again, so that one miss does not lose a still one
 
 
@@ -29,6 +29,8 @@ class Watcher:
         self._search, self._full_every, self._count = search, full_every, 0
         self._means = np.empty((0, 0), np.uint8)  # as each square was when it was last scanned
         self._known = deque[Detections](maxlen=_REMEMBERED)
+        looks = any(detector.model.look for detector in search.detectors)
+        self._part_cost = _PART_COST_WITH_LOOK if looks else _PART_COST
         self._margin = 2 + search.sizes[0] // _SQUARE  # squares around a change
 
     def detect(self, image: np.ndarray, threads: int | None = 1) -> Detections:
@@ -46,7 +48,7 @@ class Watcher:
         return search.with_parts(pixels, found, threads)
 
     def _parts(self, means: np.ndarray, shape: tuple[int, ...]) -> list[list[int]] | None:
-        """Regions that do not overlap, or None if they are most of the frame."""
+        """Regions that do not overlap, or None if a full scan is cheaper."""
         known = joined(list(self._known))
         changed = cv2.absdiff(means, self._means) > _CHANGE
         self._means = np.where(changed, means, self._means)
@@ -62,17 +64,16 @@ class Watcher:
             x, y, end_x, end_y = max(x, left), max(y, top), min(x + across, right), min(y + down, bottom)
             if x < end_x and y < end_y:
                 parts.append([x, y, end_x - x, end_y - y])
-        area = sum(across * down for _, _, across, down in parts)
-        return (
-            None if len(parts) > _MOST_PARTS or area > _MOST_AREA * (right - left) * (bottom - top) else parts
-        )
+        cost = sum(across * down + self._part_cost for _, _, across, down in parts)
+        return None if cost > _MOST_AREA * (right - left) * (bottom - top) else parts
 
 
 def _means_of(pixels: np.ndarray) -> np.ndarray:
-    for _ in range(_HALVINGS):  # halving is OpenCV's fast path
-        if min(pixels.shape[:2]) >= 4:
-            pixels = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return to_grey(pixels)
+    """Of a quarter of each square's pixels, which is enough and is OpenCV's fast path."""
+    height, width = (max(1, side // _SQUARE) for side in pixels.shape[:2])
+    whole = pixels[: height * _SQUARE, : width * _SQUARE]
+    samples = to_grey(cv2.resize(whole, (2 * width, 2 * height), interpolation=cv2.INTER_LINEAR))
+    return cv2.resize(samples, (width, height), interpolation=cv2.INTER_AREA)
 
 
 def _rectangles(mask: np.ndarray) -> np.ndarray:
