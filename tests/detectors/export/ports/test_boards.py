@@ -19,7 +19,6 @@ from tests.detectors.export.ports.tools import (
 from tests.detectors.export.vectors import Vector, all_vectors, look_vectors, random_vectors
 
 pytestmark = pytest.mark.toolchain
-EXAMPLE_BOXES = 16
 
 
 @pytest.mark.parametrize("core", ["rv32", "rp2040"])
@@ -51,7 +50,7 @@ def test_the_pico_example_prints_python_s_boxes(tmp_path):
     photo = cv2.resize(bitspot.sample_image(), (96, 72), interpolation=cv2.INTER_AREA)
     shots = [vector.shot(frame) for frame in (photo, photo[:, ::-1].copy())]
     replies = run_pico_example(build_pico_example(tmp_path, "face"), [shot.pixels for shot in shots])
-    expected = [box_lines(vector.detector.labels, shot.boxes[:EXAMPLE_BOXES]) for shot in shots]
+    expected = [box_lines(vector.detector.labels, shot.boxes) for shot in shots]
     assert [lines for _, lines in replies] == expected and all(expected)
 
 
@@ -82,4 +81,4 @@ def test_the_esp32_sketch_prints_python_s_boxes_from_a_stand_in_camera(format, t
     run("gcc", "sketch.o", *sources(tmp_path), "-osketch", cwd=tmp_path)
     refusal, _, *lines = run(tmp_path / "sketch", cwd=tmp_path).splitlines()
     assert "not a whole" in refusal
-    assert lines == box_lines(vector.detector.labels, shot.boxes[:EXAMPLE_BOXES]) != []
+    assert lines == box_lines(vector.detector.labels, shot.boxes) != []

@@ -138,5 +138,5 @@ def run_pico_example(program, frames):
 
 
 def box_lines(labels, boxes):
-    """As the board examples print them."""
-    return [" ".join(map(str, [*numbers, labels[label]])) for *numbers, label in boxes]
+    """As the board examples print them, which have room for 16."""
+    return [" ".join(map(str, [*numbers, labels[label]])) for *numbers, label in boxes[:16]]
