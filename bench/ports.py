@@ -94,7 +94,9 @@ def main() -> None:
     print(f"| model | photos | {headings} |\n|---|---|" + "--:|" * (headings.count("|") + 1))
     for model, source in options.run:
         with tempfile.TemporaryDirectory() as scratch:
-            cells = measure(Vector("m", bitspot.load(model), {}, []), Path(source), options.frames, Path(scratch))
+            cells = measure(
+                Vector("m", bitspot.load(model), {}, []), Path(source), options.frames, Path(scratch)
+            )
         print(f"| `{Path(model).stem}` | {Path(source).name} |", " | ".join(cells), "|", flush=True)
 
 

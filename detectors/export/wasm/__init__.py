@@ -45,7 +45,7 @@ def render(job: Job) -> Bundle:
         "max_side": MAX_SIDE,
     }
     fill = renderer(_HERE / "templates", {}, **values)
-    # The vector scanner has the file name of the portable one, and so takes its place.
+    # A file with the name of a portable one takes its place.
     vector = {path.name: path.read_text("utf-8") for path in sorted((_HERE / "simd").glob("*.[ch]"))}
     module = _compile(c.sources(job) | vector | {"module.c": fill("module.c")})
     page = renderer(_HERE / "templates", {}, **values, module=base64.b64encode(module).decode())("demo.html")

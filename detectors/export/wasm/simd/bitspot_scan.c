@@ -31,16 +31,19 @@ static const simd_stage *unpack_table(const scanner *scan, const bitspot_table *
 }
 
 /* Score a table's row of windows, if one ends in row `y` of codes, which is at `codes`. */
-static void score_row(const scanner *scan, int level, int index, bitspot_grid grid, int y, const uint8_t *codes)
+static void score_row(const scanner *scan, int level, int index, bitspot_grid grid, int y,
+                      const uint8_t *codes)
 {
     const bitspot_table *table = scan->model->bit_tables + index;
-    const int above = table->window_height - 1, row = y - above - (scan->model->overhang_y - table->overhang_y);
+    const int above = table->window_height - 1,
+              row = y - above - (scan->model->overhang_y - table->overhang_y);
     if (row < 0 || row >= grid.rows) return;
     codes = codes - (size_t)above * scan->row_bytes + (scan->model->overhang_x - table->overhang_x);
     const simd_stage *stages = scan->stages[index], *end = stages + table->stages;
     for (int x = 0; x < grid.columns; x += LANES) {
         int16_t margins[LANES];
-        uint32_t hits = simd_score(stages, end, codes + x, (1u << least(grid.columns - x, LANES)) - 1, margins);
+        uint32_t hits =
+            simd_score(stages, end, codes + x, (1u << least(grid.columns - x, LANES)) - 1, margins);
         for (int lane = 0; hits; lane++, hits >>= 1)
             if (hits & 1) bitspot_keep_hit(scan->search, margins[lane], level, row, x + lane, index);
     }
@@ -62,7 +65,8 @@ static void scan_level(scanner *scan, int level, simd_image octave)
     for (int x = 0; model->colour_planes && x < columns + LANES; x++)
         places[x] = (uint16_t)colour_place(x - model->overhang_x, step, view->width);
     bitspot_grid grids[MAX_TABLES];
-    for (int table = 0; table < model->table_count; table++) grids[table] = bitspot_grid_of(search, level, table);
+    for (int table = 0; table < model->table_count; table++)
+        grids[table] = bitspot_grid_of(search, level, table);
 
     uint8_t **smoothed = scan->lines + model->plain_rows, *codes = scan->codes;
     const size_t kept = (model->window_height - 1u) * scan->row_bytes;
@@ -95,20 +99,23 @@ void bitspot_scan(bitspot_search *search)
 {
     if (!search->level_count) return;
     const bitspot_model *model = search->model;
-    const int widest = search->view.width * STEP_ONE / step_of(search, 0) + 2 * (model->overhang_x + model->reach);
-    void *mark = simd_take(0);
+    const int widest =
+        search->view.width * STEP_ONE / step_of(search, 0) + 2 * (model->overhang_x + model->reach);
+    simd_image image = simd_grey(&search->view);
+    /* The colour codes are made, so the second look can read this grey frame in place of the caller's. */
+    bitspot_make_view(&(bitspot_frame){image.pixels, image.width, image.height, image.stride, BITSPOT_GREY},
+                      &search->view);
     scanner scan = {.search = search, .model = model};
     /* An odd number of cache lines spreads the rows over the cache's sets. */
     scan.plane_bytes = (size_t)((widest + LANES) / 64 + 1 | 1) * 64;
     scan.row_bytes = (model->plane_count | 1u) * scan.plane_bytes;
     scan.codes = simd_take((BAND_ROWS + model->window_height) * scan.row_bytes);
-    for (int i = 0; i < model->plain_rows + model->smooth_rows; i++) scan.lines[i] = simd_take(scan.plane_bytes);
+    for (int i = 0; i < model->plain_rows + model->smooth_rows; i++)
+        scan.lines[i] = simd_take(scan.plane_bytes);
     for (int i = 0; i < model->table_count; i++) scan.stages[i] = unpack_table(&scan, model->bit_tables + i);
 
-    simd_image image = simd_grey(&search->view);
     for (int level = 0, octave = 0; level < search->level_count; level++) {
         for (; octave < split_step(step_of(search, level)).octave; octave++) image = simd_halve(image);
         scan_level(&scan, level, image);
     }
-    simd_release(mark);
 }

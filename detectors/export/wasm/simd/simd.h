@@ -1,4 +1,4 @@
-/* The first stage for WebAssembly's 16-byte vectors. Memory is plentiful here, so octaves are kept whole and
+/* Kernels for WebAssembly's 16-byte vectors. Memory is plentiful here, so octaves are kept whole and
  * a code has a byte to itself. Kernels work in whole vectors, and every buffer has slack for that. */
 #ifndef SIMD_H
 #define SIMD_H
@@ -36,6 +36,8 @@ typedef struct {
 
 /* For the frames that the wrapper makes: upright, and grey, RGB or RGBA. */
 simd_image simd_grey(const bitspot_view *view);
+void simd_read_colours(bitspot_search *search); /* only for RGBA */
+
 simd_image simd_halve(simd_image image);
 simd_level simd_start_level(simd_image source, int ratio, int left, int columns);
 void simd_level_row(const simd_level *level, int y, uint8_t *out);
@@ -76,5 +78,8 @@ static inline uint32_t simd_score(const simd_stage *stage, const simd_stage *end
     wasm_v128_store(margins + 8, right);
     return alive;
 }
+
+/* Call this once. The memory that it takes must never be released. */
+void simd_unpack_network(const bitspot_look *look);
 
 #endif

@@ -38,7 +38,8 @@ void simd_encode_row(const bitspot_comparison *bits, uint8_t *const *lines, int 
 #pragma clang loop unroll(full)
         for (int bit = 3; bit >= 0; bit--) {
             const v128_t bar = wasm_u8x16_add_sat(wasm_v128_load(b[bit] + x), thresholds[bit]);
-            missing = wasm_i8x16_add(wasm_i8x16_add(missing, missing), wasm_u8x16_le(wasm_v128_load(a[bit] + x), bar));
+            missing = wasm_i8x16_add(wasm_i8x16_add(missing, missing),
+                                     wasm_u8x16_le(wasm_v128_load(a[bit] + x), bar));
         }
         wasm_v128_store(out + x, wasm_i8x16_add(missing, wasm_i8x16_const_splat(15)));
     }
@@ -51,8 +52,9 @@ void simd_colour_row(const uint8_t *colours, const uint16_t *places, int columns
         v128_t both = wasm_i8x16_const_splat(0);
 #define TAKE(i) both = wasm_v128_load8_lane(colours + places[x + i], both, i);
 #define TAKE_FOUR(i) TAKE(i) TAKE(i + 1) TAKE(i + 2) TAKE(i + 3)
-        TAKE_FOUR(0) TAKE_FOUR(4) TAKE_FOUR(8) TAKE_FOUR(12)
-        if (planes & 1) wasm_v128_store(out + x, wasm_v128_and(both, wasm_i8x16_const_splat(15)));
+        TAKE_FOUR(0)
+        TAKE_FOUR(4) TAKE_FOUR(8) TAKE_FOUR(12) if (planes & 1)
+            wasm_v128_store(out + x, wasm_v128_and(both, wasm_i8x16_const_splat(15)));
         if (planes & 2) wasm_v128_store(out + (planes & 1) * plane_bytes + x, wasm_u8x16_shr(both, 4));
     }
 }

@@ -1,38 +1,6 @@
 /* Octaves, and the rows of a level. */
 #include "simd.h"
 
-/* Four RGBA pixels, with the weights of `bitspot_grey_row`. */
-static inline v128_t grey_of_four(const uint8_t *in)
-{
-    const v128_t pixels = wasm_v128_load(in);
-    const v128_t red_blue = wasm_v128_and(pixels, wasm_i16x8_const_splat(255));
-    const v128_t sum =
-        wasm_i32x4_add(wasm_i32x4_dot_i16x8(red_blue, wasm_i32x4_const_splat(3735 << 16 | 9798)),
-                       wasm_i32x4_dot_i16x8(wasm_u16x8_shr(pixels, 8), wasm_i32x4_const_splat(19235)));
-    return wasm_u32x4_shr(wasm_i32x4_add(sum, wasm_i32x4_const_splat(16384)), 15);
-}
-
-static inline v128_t grey_of_eight(const uint8_t *in)
-{
-    return wasm_i16x8_narrow_i32x4(grey_of_four(in), grey_of_four(in + LANES));
-}
-
-simd_image simd_grey(const bitspot_view *view)
-{
-    if (view->format == BITSPOT_GREY) return (simd_image){view->origin, view->width, view->height, (size_t)view->down};
-    const size_t stride = (size_t)(view->width + LANES - 1) / LANES * LANES;
-    uint8_t *grey = simd_take(stride * (size_t)view->height), *out = grey;
-    for (int y = 0; y < view->height; y++, out += stride) {
-        const uint8_t *in = view->origin + y * view->down;
-        if (view->format != BITSPOT_RGBA)
-            bitspot_grey_row(view, y, (uint32_t *)out);
-        else
-            for (size_t x = 0; x < stride; x += LANES, in += 4 * LANES)
-                wasm_v128_store(out + x, wasm_u8x16_narrow_i16x8(grey_of_eight(in), grey_of_eight(in + 2 * LANES)));
-    }
-    return (simd_image){grey, view->width, view->height, stride};
-}
-
 static v128_t halve_eight(const uint8_t *upper, const uint8_t *lower)
 {
     const v128_t sums = wasm_i16x8_add(wasm_u16x8_extadd_pairwise_u8x16(wasm_v128_load(upper)),
@@ -48,8 +16,9 @@ simd_image simd_halve(simd_image image)
         const uint8_t *upper = image.pixels + 2 * (size_t)y * image.stride, *lower = upper + image.stride;
         /* A row's last vector spills into the next row, which is written afterwards. */
         for (int x = 0; x < width; x += LANES, upper += 2 * LANES, lower += 2 * LANES)
-            wasm_v128_store(out + y * width + x, wasm_u8x16_narrow_i16x8(halve_eight(upper, lower),
-                                                                         halve_eight(upper + LANES, lower + LANES)));
+            wasm_v128_store(out + y * width + x,
+                            wasm_u8x16_narrow_i16x8(halve_eight(upper, lower),
+                                                    halve_eight(upper + LANES, lower + LANES)));
     }
     return (simd_image){out, width, height, (size_t)width};
 }
@@ -117,5 +86,6 @@ void simd_level_row(const simd_level *level, int y, uint8_t *out)
 
     const simd_taps *taps = level->taps;
     for (const uint8_t *end = out + level->columns; out < end; out += LANES, taps += 2)
-        wasm_v128_store(out, wasm_u8x16_narrow_i16x8(blend_columns(blended, taps), blend_columns(blended, taps + 1)));
+        wasm_v128_store(
+            out, wasm_u8x16_narrow_i16x8(blend_columns(blended, taps), blend_columns(blended, taps + 1)));
 }

@@ -16,6 +16,7 @@ from tests.detectors.export.vectors import (
     Vector,
     extreme_vectors,
     look_vectors,
+    random_pixels,
     random_vectors,
     shipped_vectors,
 )
@@ -41,10 +42,13 @@ def face(tmp_path_factory):
 def test_node_finds_what_python_finds(tmp_path):
     require("node")
     require_installed("ziglang")
-    pairs = []
+    pairs, rng = [], np.random.default_rng(0)
     for vector in random_vectors()[:6] + look_vectors()[:6] + extreme_vectors() + shipped_vectors()[1:2]:
         vector.export(tmp_path, "wasm")
-        pairs += [(vector.name, shot) for shot in vector.shots if shot.format in ("grey", "rgb888", "rgba")]
+        shots = [shot for shot in vector.shots if shot.format in ("grey", "rgb888", "rgba")]
+        # RGBA has kernels of its own, so it gets a frame with colour and one without.
+        frames = random_pixels(rng, "rgba", 150), np.dstack([random_pixels(rng, "grey", 90)] * 4)
+        pairs += [(vector.name, shot) for shot in shots + [vector.shot(frame, "rgba") for frame in frames]]
     results = wasm_boxes(tmp_path, [(name, shot.pixels) for name, shot in pairs])
     for (name, shot), boxes in zip(pairs, results, strict=True):
         assert [box[:6] for box in boxes] == shot.boxes, (name, shot.pixels.shape)

@@ -1,5 +1,5 @@
-/* A stand-in for Espressif's camera driver and the Arduino core, with the names and types that the sketch uses.
- * The camera shows frame.bin twice: first cut short, then whole. */
+/* A stand-in for Espressif's camera driver and the Arduino core, with the names and types that the sketch
+ * uses. The camera shows frame.bin twice: first cut short, then whole. */
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,7 +13,8 @@ enum camera_fb_location_t { CAMERA_FB_IN_PSRAM, CAMERA_FB_IN_DRAM };
 enum camera_grab_mode_t { CAMERA_GRAB_WHEN_EMPTY };
 
 struct camera_config_t {
-    int pin_pwdn, pin_reset, pin_xclk, pin_sccb_sda, pin_sccb_scl, pin_vsync, pin_href, pin_pclk, xclk_freq_hz;
+    int pin_pwdn, pin_reset, pin_xclk, pin_sccb_sda, pin_sccb_scl, pin_vsync, pin_href, pin_pclk,
+        xclk_freq_hz;
     int pin_d0, pin_d1, pin_d2, pin_d3, pin_d4, pin_d5, pin_d6, pin_d7;
     ledc_timer_t ledc_timer;
     ledc_channel_t ledc_channel;
@@ -36,7 +37,8 @@ static bool lent;
 
 inline esp_err_t esp_camera_init(const camera_config_t *config)
 {
-    const size_t width = config->frame_size, bytes = fread(sensor, 1, sizeof sensor, fopen("frame.bin", "rb"));
+    const size_t width = config->frame_size,
+                 bytes = fread(sensor, 1, sizeof sensor, fopen("frame.bin", "rb"));
     buffer = {sensor, bytes - 1, width, width * 3 / 4, config->pixel_format};
     return 0;
 }
