@@ -9,12 +9,13 @@ from bitspot.ga.twostage.school import Build
 from bitspot.ga.twostage.view_table import Design
 from bitspot.lbp.planes import NAMED_PLANES, Plane, named_planes
 
-_CODES = ("bright", "dark", "dd-diagonal", "bright-ring")
-_BOX_CELLS = 40
-_SAMPLES, _GENERATIONS, _EXIT_LOSS = 8000, 50, 0.03
+_CODES = ("bright", "dark", "dd-diagonal", "bright-wide")
+_BOX_CELLS = 32
+_SAMPLES, _GENERATIONS, _EXIT_LOSS = 8000, 50, 0.1
 _LEAST_SIZE = 9  # px
 _CLEAR_SIZE = 16  # px; smaller objects are found less often, so skipping them loses less
 _TYPICAL_SIZE = 36  # px; frames of smaller objects take longer by any method
+_FEWEST_CANDIDATES, _CANDIDATES_PER_OBJECT = 50, 3
 _TIME_WORTH = 0.004  # the share of the objects that one scan down to their typical size is worth
 _SIZE_DOUBT = 0.12  # octaves by which sizes in use may differ from those labelled
 
@@ -46,6 +47,13 @@ def smallest_object(facts: Facts) -> float:
     return float(sizes[np.argmin(skipped + _TIME_WORTH * (max(median, _TYPICAL_SIZE) / sizes) ** 2)])
 
 
+def candidates_per_photo(facts: Facts, crowd: int) -> int:
+    """Allow for the places where a typical object could be, and for the `crowd` of the fullest photo."""
+    median = float(np.median(np.concatenate([label.sides for label in facts.labels])))
+    places = math.prod(facts.photo_shape) / max(median, _TYPICAL_SIZE) ** 2
+    return round(_FEWEST_CANDIDATES + max(places, _CANDIDATES_PER_OBJECT * crowd))
+
+
 def design_for(job: Job, plan: Plan) -> Design:
     """Return the design with grey planes only, and its smallest size in the photos' own pixels."""
     recipe, facts = job.recipe, job.facts
@@ -73,5 +81,5 @@ def design_for(job: Job, plan: Plan) -> Design:
         samples=recipe.samples or _SAMPLES,
         generations=_GENERATIONS if recipe.generations is None else recipe.generations,
         method=recipe.method,
-        exit_loss=recipe.given().get("exit_loss", _EXIT_LOSS),
+        exit_loss=recipe.exit_loss if alone else recipe.given().get("exit_loss", _EXIT_LOSS),
     )

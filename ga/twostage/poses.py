@@ -20,7 +20,7 @@ class Symmetry(NamedTuple):
     """Which changes of view leave an object an object."""
 
     mirrored: tuple[int, ...] | None  # the label that each label has in a mirror
-    turns: bool
+    turns: float  # the share of the samples that are turned
 
 
 def poses_of(photo: np.ndarray | int, boxes: np.ndarray) -> np.ndarray:
@@ -53,9 +53,8 @@ def varied(poses: np.ndarray, symmetry: Symmetry, rng: np.random.Generator) -> n
     squareness = np.minimum(poses["width"] / poses["height"], poses["height"] / poses["width"])
     angle = rng.normal(0, _TILT, count) * np.sqrt(squareness)
     if symmetry.turns:
-        angle += (
-            math.pi / 2 * (rng.integers(4, size=count) + rng.random(count) * (rng.random(count) < _ANY_ANGLE))
-        )
+        quarters = rng.integers(4, size=count) + rng.random(count) * (rng.random(count) < _ANY_ANGLE)
+        angle += math.pi / 2 * quarters * (rng.random(count) < symmetry.turns)
     return turned(poses, angle, rng.choice([-1, 1], count) if symmetry.mirrored else 1)
 
 

@@ -27,7 +27,6 @@ _TOUCHED = (0.25, 0.5)  # overlaps from which the second look can seldom, and ne
 class Proposals(NamedTuple):
     poses: np.ndarray
     tables: np.ndarray
-    ranks: np.ndarray  # within their photos
 
 
 class Proposer:
@@ -89,15 +88,13 @@ def propose(
         centres, halves, size = boxes[:, :2] / SUBPIXELS, boxes[:, 2:] / (2 * SUBPIXELS), shelf.sizes[photo]
         start = np.clip(centres - halves, 0, size - 1)
         end = np.clip(centres + halves, start + 1, size)
-        return Proposals(
-            poses_of(photo, np.hstack([(start + end) / 2, end - start])), tables, np.arange(len(boxes))
-        )
+        return Proposals(poses_of(photo, np.hstack([(start + end) / 2, end - start])), tables)
 
     return Proposals(*map(np.concatenate, zip(*thread_map(scan, photos, threads), strict=True)))
 
 
-def recalls(shelf: Shelf, photos: np.ndarray, found: Proposals, counts: Sequence[int]) -> np.ndarray:
-    """Return the share of the objects within reach of each count of candidates per photo."""
+def reached(shelf: Shelf, photos: np.ndarray, candidates: np.ndarray) -> float:
+    """Return the share of these photos' objects that are within reach of the candidates' poses."""
     objects = shelf.objects[np.isin(shelf.objects["photo"], photos)]
     weights = balanced(objects)
 
@@ -105,5 +102,4 @@ def recalls(shelf: Shelf, photos: np.ndarray, found: Proposals, counts: Sequence
         centres = np.column_stack([rows["x"] + rows["photo"] * 2.0 * shelf.sizes.max(), rows["y"]])
         return boxes_around(centres, np.column_stack([rows["width"], rows["height"]]))
 
-    overlaps = [best_overlaps(boxes(objects), boxes(found.poses[found.ranks < count]))[0] for count in counts]
-    return np.interp(overlaps, _TOUCHED, (0, 1)) @ weights
+    return float(np.interp(best_overlaps(boxes(objects), boxes(candidates))[0], _TOUCHED, (0, 1)) @ weights)

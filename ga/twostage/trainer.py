@@ -6,28 +6,30 @@ from itertools import count
 
 import numpy as np
 from bitspot.detectors.calibration import REFERENCE_FRAME
-from bitspot.detectors.look import FEWEST_CANDIDATES, MAX_CANDIDATES
+from bitspot.detectors.look import MAX_CANDIDATES
 from bitspot.detectors.model import MAX_TABLES, Label, Model
 from bitspot.detectors.modelfile import to_bytes
 from bitspot.ga.job import Job, Plan
-from bitspot.ga.twostage.choices import BUILDS, design_for
+from bitspot.ga.twostage.choices import BUILDS, candidates_per_photo, design_for
 from bitspot.ga.twostage.colours import choose_colour_planes
 from bitspot.ga.twostage.lessons import Teacher
 from bitspot.ga.twostage.poses import Symmetry, match, object_poses, varied
-from bitspot.ga.twostage.proposer import Proposer, propose, recalls
+from bitspot.ga.twostage.proposer import Proposer, propose, reached
 from bitspot.ga.twostage.school import CHUNK, School
 from bitspot.ga.twostage.shelf import Library, Shelf, balanced
 from bitspot.ga.twostage.view_table import ViewTable
-from bitspot.ga.twostage.views import find_symmetry, find_views
+from bitspot.ga.twostage.views import find_likeness, find_views
 
 _ROUNDS = 4
 _LESSONS_PER_SAMPLE = 100  # in each round
 _FEWEST_CHUNKS = 12  # even when told to stop, since an untrained look finds nothing
 _SHELF_SIZE = 24  # px; the smallest object needs no more, so larger photos are shrunk
 _VIEWS = (1, 3)
-_VIEW_GAIN = 0.02  # of the objects; less is not worth the time of more tables
+_VIEW_GAIN = 0.01  # of the objects; less is not worth the time of more tables
 _VIEW_OBJECTS, _JUDGED_PHOTOS = 4000, 300
-_CANDIDATE_WORTH = 1e-4  # the share of the objects that one more candidate per photo is worth
+_ROOM_FOR_VIEWS = 20_000  # bytes; under this, the second look needs them all
+_MIRROR_LIKENESS = 0.5
+_TURNED_FROM = (0.14, 0.32)  # likenesses at which no samples are turned, and all
 _LOOKS = 3
 
 
@@ -65,10 +67,10 @@ class _Run:
         if job.recipe.second_look is False:
             first = self._sized(self._tables_by_label())
             return replace(first, labels=labels, training={"plan": self._plan.entries})
-        proposer, per_photo = self._choose_views()
-        proposer.raise_floors(self._shelf, per_photo)
+        per_photo = candidates_per_photo(job.facts, int(np.bincount(self._shelf.objects["photo"]).max()))
         per_frame = min(math.ceil(per_photo * math.prod(REFERENCE_FRAME) / self._photo_area), MAX_CANDIDATES)
-        self._plan.choose("candidates", per_frame, "per 640x480; more would reach few more objects")
+        self._plan.choose("candidates", per_frame, "per 640x480, from the objects' size and crowding")
+        proposer = self._choose_views(per_photo)
         first = self._sized(proposer)
 
         def with_look(school: School) -> Model:
@@ -89,20 +91,21 @@ class _Run:
 
     def _choose_symmetry(self) -> Symmetry:
         facts, plan = self._job.facts, self._plan
-        partners, turns = find_symmetry(self._shelf, len(facts.labels), self._rng(2))
-        # The names of a left and right pair say more than their looks.
+        flipped, turned = find_likeness(self._shelf, len(facts.labels), self._rng(2))
+        # A mirror turns each of a left and right pair into the other.
         pairs = {label.name: label.partners[0] for label in facts.labels if label.partners}
-        mirrored = tuple(
-            facts.names.index(pairs[name]) if pairs.get(name) in facts.names else partners.in_mirror[index]
-            for index, name in enumerate(facts.names)
+        both = set(pairs.values()) <= set(facts.names)
+        in_mirror = tuple(facts.names.index(pairs.get(name, name) if both else name) for name in facts.names)
+        alike = both if pairs else flipped > _MIRROR_LIKENESS
+        reason = (
+            "the labels include a left and right pair"
+            if pairs
+            else f"mirror images' likeness is {flipped:.2f}"
         )
-        alike = partners.alike and set(pairs.values()) <= set(facts.names)
-        reason = f"mirror images {'look' if alike else 'do not look'} like the objects"
         mirror = plan.choose("mirror", alike, reason, self._job.recipe.mirror)
-        plan.choose(
-            "any angle", turns, f"turned objects {'look' if turns else 'do not look'} like the others"
-        )
-        return Symmetry(mirrored if mirror else None, turns)
+        share = round(float(np.interp(turned, _TURNED_FROM, (0, 1))), 2)
+        turns = plan.choose("turned share", share, f"{turned:.0%} of turned objects pass for true ones")
+        return Symmetry(in_mirror if mirror else None, turns)
 
     def _proposer(self, labels: list[int | None], views: int) -> Proposer:
         """Train this many views for each of the labels; None stands for all of them together."""
@@ -135,28 +138,21 @@ class _Run:
             )
         return self._proposer(list(range(labels)), views)
 
-    def _choose_views(self) -> tuple[Proposer, int]:
-        """Return the first stage that is most worth its time, and the candidates per photo that it needs."""
+    def _choose_views(self, candidates: int) -> Proposer:
+        """Return the first stage that is most worth its time."""
         job, shelf = self._job, self._shelf
-        crowd = max(int(np.bincount(shelf.objects["photo"]).max()), 1)
-        counts = np.geomspace(FEWEST_CANDIDATES, max(300, 6 * crowd), 10).astype(int).tolist()
-        costs = _CANDIDATE_WORTH * np.array(counts) * min(20 / crowd, 1)
         photos = self._rng(5).permutation(np.unique(shelf.objects["photo"]))[:_JUDGED_PHOTOS]
-        tried: list[tuple[float, Proposer, int, float]] = []
+        tried: list[tuple[float, Proposer]] = []
         for views in [job.recipe.views] if job.recipe.views else _VIEWS:
             proposer = self._proposer([None], views)
-            found = propose(job.backend.scanner(proposer.model()), shelf, photos, counts[-1], job.threads)
-            reached = recalls(shelf, photos, found, counts)
-            best = int(np.argmax(reached - costs))
-            tried.append(
-                (reached[best] - costs[best] - _VIEW_GAIN * len(tried), proposer, best, reached[best])
-            )
-            if reached[best] > 1 - _VIEW_GAIN or job.should_stop() or job.room < 20_000:
+            proposer.raise_floors(shelf, candidates)
+            found = propose(job.backend.scanner(proposer.model()), shelf, photos, candidates, job.threads)
+            tried.append((reached(shelf, photos, found.poses), proposer))
+            if tried[-1][0] > 1 - _VIEW_GAIN or job.should_stop() or job.room < _ROOM_FOR_VIEWS:
                 break
-        _, proposer, best, share = max(tried, key=lambda one: one[0])
+        share, proposer = max(tried, key=lambda one: one[0] - _VIEW_GAIN * (len(one[1].tables) > 1))
         self._plan.choose("views", len(proposer.tables), f"their candidates reach {share:.0%} of the objects")
-        # Other photos are harder than those trained on.
-        return proposer, counts[best] * 3 // 2
+        return proposer
 
     def _teach(self, school: School, proposer: Proposer, per_photo: int) -> None:
         """Teach in rounds, each on one shelf. There are more than were asked for if the shelves need them."""

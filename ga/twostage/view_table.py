@@ -21,9 +21,9 @@ from bitspot.lbp.nibbles import HALF, pack
 from bitspot.lbp.planes import AnyPlane, ColourPlane, Plane, reach
 
 _NOT_AN_OBJECT = 0.25  # overlap
-_BORDER = 2.5  # cells by which a window's side exceeds its box's
+_BORDER = 3  # cells by which a window's side exceeds its box's
 _TYPICAL = 2500  # samples of each class that order the cells and set the floor
-_MISSED, _PASSED = 0.02, 0.01  # of objects' and of random windows: the floor is the higher of the two
+_MISSED, _PASSED = 0.003, 0.01  # of objects' and of random windows: the floor is the higher of the two
 
 
 class Design(NamedTuple):

@@ -11,18 +11,13 @@ from bitspot.ga.twostage.shelf import Shelf
 _CANVAS = Canvas((16, 16), (13, 13), 1)
 _DIRECTIONS = 8
 _COMPARED = 600  # objects
-_SHAPE_WEIGHT = 0.5  # of a box's log aspect, beside an edge map of length 1
-# How near a changed object must come to its neighbours: 0 is as any two objects, and 1 as it did unchanged.
-_MIRROR_LIKENESS, _TURN_LIKENESS = 0.5, 0.75
-
-
-class Mirroring(NamedTuple):
-    alike: bool  # mirror images look like the objects
-    in_mirror: tuple[int, ...]  # the label that each label then has
+_SHAPE_WEIGHT, _SHADE_WEIGHT = 0.5, 0.5  # of a box's log aspect and its shades, beside edges of length 1
+_FOLDS, _RIDGE = 4, 0.003
+_SURE = 0.7  # the share of a label's objects whose nearest neighbours have one label
 
 
 def describe(shelf: Shelf, poses: np.ndarray) -> np.ndarray:
-    """Return a row for each pose: a 4×4 map of its edges' directions, and its shape."""
+    """Return a row for each pose: 4×4 maps of its edges' directions and its shades, and its shape."""
     grey = render(shelf, plain_shots(poses), _CANVAS, np.empty((0, 4))).grey.astype(np.float32)
     across, down = grey[:, 1:-1, 2:] - grey[:, 1:-1, :-2], grey[:, 2:, 1:-1] - grey[:, :-2, 1:-1]
     angles = np.linspace(0, np.pi, _DIRECTIONS, endpoint=False, dtype=np.float32)
@@ -34,42 +29,66 @@ def describe(shelf: Shelf, poses: np.ndarray) -> np.ndarray:
     edges = np.sqrt(edges.reshape(len(poses), -1))
     edges -= edges.mean(axis=1, keepdims=True)
     edges /= np.linalg.norm(edges, axis=1, keepdims=True) + 1e-6
-    return np.column_stack([edges, _SHAPE_WEIGHT * np.log(poses["width"] / poses["height"])])
+    shades = grey[:, 1:-1, 1:-1].reshape(-1, 4, 4, 4, 4).mean(axis=(2, 4)).reshape(len(poses), -1)
+    shades -= shades.mean(axis=1, keepdims=True)
+    shades *= _SHADE_WEIGHT / (np.linalg.norm(shades, axis=1, keepdims=True) + 1)
+    return np.column_stack([edges, shades, _SHAPE_WEIGHT * np.log(poses["width"] / poses["height"])])
 
 
 def _distances(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
     return (rows**2).sum(axis=1)[:, None] - 2 * rows @ others.T + (others**2).sum(axis=1)
 
 
-def find_symmetry(shelf: Shelf, labels: int, rng: np.random.Generator) -> tuple[Mirroring, bool]:
-    """Also return whether objects appear at any angle."""
+class Likeness(NamedTuple):
+    """Each is 0 if the change turns one label into another, as with left and right arrows, or 6 and 9."""
+
+    mirrored: float  # 0 if mirror images are as far from the objects as any two are, and 1 if no further
+    turned: float  # how often a linear rule mistakes a turned object for a true one, or the reverse
+
+
+def find_likeness(shelf: Shelf, labels: int, rng: np.random.Generator) -> Likeness:
     objects = rng.permutation(shelf.objects)[:_COMPARED]
     poses, kinds = object_poses(objects), objects["label"]
     same_photo = objects["photo"][:, None] == objects["photo"]
     if same_photo.all():
-        return Mirroring(False, tuple(range(labels))), False
-    plain = describe(shelf, poses)
-    typical = _distances(plain, plain)[~same_photo].mean()
+        return Likeness(0, 0)
+    changes = ((0, 1), (0, -1), (math.pi / 2, 1), (math.pi, 1))
+    plain, flipped, quarter, half = (describe(shelf, turned(poses, *change)) for change in changes)
 
-    def nearest(rows: np.ndarray) -> tuple[float, np.ndarray]:
-        """Return the distance to the nearest few objects of other photos, and who the nearest is."""
+    def neighbours(rows: np.ndarray) -> tuple[float, np.ndarray]:
+        """Return the distance to near objects of other photos, and which label each label mostly meets there."""
         distances = np.where(same_photo, np.inf, _distances(rows, plain))
         # Not the very nearest, which is often the same object in another frame.
         rank = min(len(plain) // 20, (~same_photo).sum(axis=1).min() - 1)
-        confusion = np.zeros((labels, labels))
-        np.add.at(confusion, (kinds, kinds[distances.argmin(axis=1)]), 1)
-        return np.partition(distances, rank, axis=1)[:, rank].mean(), confusion
+        met = np.zeros((labels, labels))
+        np.add.at(met, (kinds, kinds[distances.argmin(axis=1)]), 1)
+        return np.partition(distances, rank, axis=1)[:, rank].mean(), met > _SURE * met.sum(
+            axis=1, keepdims=True
+        )
 
-    (own, confusion), (flipped, in_mirror), (quarter, _) = map(
-        nearest, (plain, describe(shelf, turned(poses, 0, -1)), describe(shelf, turned(poses, math.pi / 2)))
-    )
-    mirror, turn = (float((typical - far) / max(typical - own, 1e-6)) for far in (flipped, quarter))
-    partner = in_mirror.argmax(axis=1)
-    # Two labels swap if each, mirrored, looks like the other about as surely as it looks like itself.
-    sure = in_mirror.max(axis=1) > np.maximum(0.75 * confusion.diagonal(), 0.6 * in_mirror.sum(axis=1))
-    swaps = sure & sure[partner] & (partner[partner] == np.arange(labels))
-    mirrored = tuple(np.where(swaps, partner, np.arange(labels)).tolist())
-    return Mirroring(mirror > _MIRROR_LIKENESS, mirrored), turn > _TURN_LIKENESS
+    own, itself = neighbours(plain)
+
+    def keeps_labels(rows: np.ndarray) -> bool:
+        becomes = neighbours(rows)[1] & itself.diagonal() & ~itself
+        return not (becomes & becomes.T).any()
+
+    typical, folds = _distances(plain, plain)[~same_photo].mean(), objects["photo"] * _FOLDS // shelf.photos
+    mirrored = (typical - neighbours(flipped)[0]) / max(typical - own, 1e-6) * keeps_labels(flipped)
+    mistaken = min(_mistaken(plain, rows, folds) * keeps_labels(rows) for rows in (quarter, half))
+    return Likeness(float(mirrored), mistaken)
+
+
+def _mistaken(plain: np.ndarray, changed: np.ndarray, folds: np.ndarray) -> float:
+    """Cross-validate a ridge regression that tells changed objects from plain ones; 0.5 is guessing."""
+    middle = (plain + changed).mean(axis=0) / 2
+    signed, wrong = np.stack([plain - middle, middle - changed], axis=1), 0
+    for fold in range(_FOLDS):
+        rows = signed[folds != fold].reshape(-1, len(middle))
+        weights = np.linalg.solve(
+            rows.T @ rows + _RIDGE * (len(rows) + 1) * np.eye(len(middle)), rows.sum(axis=0)
+        )
+        wrong += int((signed[folds == fold] @ weights < 0).sum())
+    return wrong / (2 * len(plain))
 
 
 def find_views(shelf: Shelf, poses: np.ndarray, count: int, rng: np.random.Generator) -> list[np.ndarray]:

@@ -52,7 +52,7 @@ def test_training_sees_and_computes_what_a_scan_does():
         model, planes=model.planes + colours, labels=labels, tables=tables, look=school.look(1, 1)
     )
     corners = 16 * np.hstack([boxes[:, :2] - boxes[:, 2:] // 2, boxes[:, :2] + boxes[:, 2:] // 2])
-    expected = [look_twins.outputs(model, image, box) - (0, 0, 0, 0, 224, 224) for box in corners.tolist()]
+    expected = [look_twins.outputs(model, image, box) - (0, 0, 0, 0, 192, 192) for box in corners.tolist()]
     assert outputs[:, :6].tolist() == np.array(expected).tolist() and np.std(expected) > 10
 
 

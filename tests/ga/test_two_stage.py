@@ -10,7 +10,7 @@ from bitspot.ga.trainer import Controls, train_model
 from bitspot.ga.truth.geometry import box_array
 from bitspot.ga.truth.matching import best_overlaps
 from bitspot.ga.twostage.shelf import Library
-from bitspot.ga.twostage.views import find_symmetry
+from bitspot.ga.twostage.views import find_likeness
 
 import bitspot
 from bitspot import Box, Photo
@@ -129,10 +129,10 @@ LETTER_F, CHEVRON = (
 @pytest.mark.parametrize(
     ("shapes", "turning", "expected"),
     [
-        ([LETTER_F], False, (False, (0,), False)),
-        ([CHEVRON[:, ::-1]], False, (True, (0,), False)),
-        ([CHEVRON, CHEVRON * (-1, 1)], False, (True, (1, 0), False)),
-        ([CHEVRON], True, (True, (0,), True)),
+        ([LETTER_F], False, (False, False)),
+        ([CHEVRON[:, ::-1]], False, (True, False)),
+        ([CHEVRON, CHEVRON * (-1, 1)], False, (False, False)),
+        ([CHEVRON], True, (True, True)),
     ],
 )
 def test_symmetries_are_found_from_the_objects(shapes, turning, expected):
@@ -146,5 +146,5 @@ def test_symmetries_are_found_from_the_objects(shapes, turning, expected):
         box = Box(str(seed % len(shapes)), *(38 + points.min(axis=0)), *(4 + np.ptp(points, axis=0)))
         photos.append(photo_of(partial(shape, seed, points), seed, [box]))
     shelf = Library(photos, list(map(str, range(len(shapes)))), 1, False, 1 << 30, 1).shelf(0)
-    mirroring, turns = find_symmetry(shelf, len(shapes), rng)
-    assert (*mirroring, turns) == expected
+    likeness = find_likeness(shelf, len(shapes), rng)
+    assert (likeness.mirrored > 0.5, likeness.turned > 0.14) == expected
