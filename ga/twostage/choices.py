@@ -25,12 +25,12 @@ def _with_threshold(name: str, threshold: int) -> Plane:
 
 
 _LOOK_PLANES = (_with_threshold("dd", 14), _with_threshold("dd-diagonal", 14), _with_threshold("bright", 6))
-# From the largest down. With colour they take about 46, 21, 15 and 10 KB.
+# From the largest down. With colour they take about 50, 23, 15 and 11 KB.
 BUILDS = (
-    Build(_LOOK_PLANES, ((128, 64), (256, 96), (384, 128))),
-    Build(_LOOK_PLANES, ((128, 32), (128, 64), (256, 64))),
-    Build(_LOOK_PLANES, ((128, 32), (128, 32), (128, 64))),
-    Build(_LOOK_PLANES[:1], ((128, 32), (128, 32), (128, 32))),
+    Build(_LOOK_PLANES, 3, ((128, 64), (256, 96), (384, 96))),
+    Build(_LOOK_PLANES[:2], 3, ((128, 32), (128, 64), (256, 32))),
+    Build(_LOOK_PLANES, 2, ((128, 32), (128, 32), (128, 64))),
+    Build(_LOOK_PLANES[:1], 2, ((128, 32), (128, 32), (128, 32))),
 )
 LEAST_ROOM = 14_000  # bytes for the smallest build, one table and the header
 

@@ -19,7 +19,7 @@ SHOT = np.dtype(
         ("keep", "f4", 4),  # left, top, right and bottom, from the centre, in the pose's size
         ("cover", "f4", 4),  # inside this, what is behind shows too
         ("pasted", "i4"),
-        ("blur", "i4"),  # octaves
+        ("blur", "f4"),  # the octave is chosen as if the samples were this many times further apart
         ("noise_start", "i4"),
         *((name, "f4") for name in ("gain", "bend", "haze", "slope_x", "slope_y", "noise")),
         *((name, "f4") for name in ("saturation", "red_gain", "blue_gain")),
@@ -47,7 +47,7 @@ class Patches(NamedTuple):
 def plain_shots(poses: np.ndarray) -> np.ndarray:
     shots = np.zeros(len(poses), SHOT)
     shots["pose"] = poses
-    shots["gain"] = shots["saturation"] = shots["red_gain"] = shots["blue_gain"] = 1
+    shots["blur"] = shots["gain"] = shots["saturation"] = shots["red_gain"] = shots["blue_gain"] = 1
     return shots
 
 
@@ -65,7 +65,7 @@ def draw_shots(poses: np.ndarray, strength: float, rng: np.random.Generator) -> 
     shots["slope_x"], shots["slope_y"] = sometimes(0.3, -0.5, 0.5), sometimes(0.3, -0.5, 0.5)
     shots["noise"] = sometimes(0.4, 0, 5)
     shots["noise_start"] = rng.integers(_NOISE_STARTS, size=count)
-    shots["blur"] = rng.random(count) < 0.15 * strength
+    shots["blur"] = 2 ** (sometimes(0.5, -0.4, 0.4) + sometimes(0.2, 0, 1.2))
     shots["saturation"] = 2 ** sometimes(1, -0.6, 0.5) * (rng.random(count) > 0.08)
     casts = (2 ** (sometimes(0.6, -0.12, 0.12) * (shots["saturation"] > 0)) for _ in range(2))
     shots["red_gain"], shots["blue_gain"] = casts
@@ -141,9 +141,9 @@ def _grid(pose: np.record, box: tuple[float, float]) -> Grid:
 
 
 @inner
-def _sample_grey(shelf: Shelf, pose: np.record, blur: int, easel: _Easel, out: np.ndarray) -> None:
-    area = int(pose.width * pose.height * FINE * FINE / (easel.box[0] * easel.box[1]))
-    octave = octave_for(area << 2 * blur, shelf.depths[pose.photo])
+def _sample_grey(shelf: Shelf, pose: np.record, blur: float, easel: _Easel, out: np.ndarray) -> None:
+    area = int(pose.width * pose.height * (FINE * blur) ** 2 / (easel.box[0] * easel.box[1]))
+    octave = octave_for(area, shelf.depths[pose.photo])
     offset, width, height = shelf.layout[pose.photo, octave]
     sample(shelf.grey, (offset, width, height), octave, _grid(pose, easel.box), easel.patch, out)
 

@@ -28,9 +28,9 @@ class Build(NamedTuple):
     """The shape of a second look."""
 
     planes: tuple[Plane, ...]
+    block: int  # cells per side
     hidden: tuple[tuple[int, int], ...]  # each layer's inputs and outputs
-    block: int = 2
-    context: int = 23  # the patch's side over the box's, times 16
+    context: int = 24  # the patch's side over the box's, times 16
 
 
 class School:

@@ -23,7 +23,7 @@ from bitspot.ga.twostage.views import find_likeness, find_views
 _ROUNDS = 4
 _LESSONS_PER_SAMPLE = 100  # in each round
 _FEWEST_CHUNKS = 12  # even when told to stop, since an untrained look finds nothing
-_SHELF_SIZE = 24  # px; the smallest object needs no more, so larger photos are shrunk
+_SHELF_SIZE = 18  # px; the smallest object needs no more, so larger photos are shrunk
 _VIEWS = (1, 3)
 _VIEW_GAIN = 0.01  # of the objects; less is not worth the time of more tables
 _VIEW_OBJECTS, _JUDGED_PHOTOS = 4000, 300
@@ -42,7 +42,11 @@ class _Run:
         self._job, self._plan = job, Plan()
         recipe, plan = job.recipe, self._plan
         self._rounds, design = recipe.rounds or _ROUNDS, design_for(job, plan)
-        self._smallest, shrink = design.smallest, max(design.smallest / _SHELF_SIZE, 1)
+        # Shrunk by whole octaves, a photo is what a scan reads.
+        self._smallest, shrink = (
+            design.smallest,
+            2 ** max(math.floor(math.log2(design.smallest / _SHELF_SIZE)), 0),
+        )
         reason = f"the photos {'have' if job.facts.colour else 'lack'} it"
         colour = plan.choose("colour", job.facts.colour, reason, False if recipe.grey else recipe.colour)
         job.progress("finding views", 0, 1 + self._rounds)

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from bitspot.ga.twostage.poses import object_poses, turned
+from bitspot.ga.twostage.poses import jittered, object_poses, turned
 from bitspot.ga.twostage.render import Canvas, plain_shots, render
 from bitspot.ga.twostage.shelf import Shelf
 
@@ -48,7 +48,8 @@ class Likeness(NamedTuple):
 
 def find_likeness(shelf: Shelf, labels: int, rng: np.random.Generator) -> Likeness:
     objects = rng.permutation(shelf.objects)[:_COMPARED]
-    poses, kinds = object_poses(objects), objects["label"]
+    # A labeller's habit of boxing half a pixel to one side would give every turn away.
+    poses, kinds = jittered(object_poses(objects), 0.03, 0, 0, rng), objects["label"]
     same_photo = objects["photo"][:, None] == objects["photo"]
     if same_photo.all():
         return Likeness(0, 0)
@@ -56,7 +57,7 @@ def find_likeness(shelf: Shelf, labels: int, rng: np.random.Generator) -> Likene
     plain, flipped, quarter, half = (describe(shelf, turned(poses, *change)) for change in changes)
 
     def neighbours(rows: np.ndarray) -> tuple[float, np.ndarray]:
-        """Return the distance to near objects of other photos, and which label each label mostly meets there."""
+        """Return the distance to near objects of other photos, and the label that each label meets."""
         distances = np.where(same_photo, np.inf, _distances(rows, plain))
         # Not the very nearest, which is often the same object in another frame.
         rank = min(len(plain) // 20, (~same_photo).sum(axis=1).min() - 1)
