@@ -108,14 +108,15 @@ class Looker:
         looks: int,
         threads: int,
     ) -> None:
-        def look(part: slice) -> None:
+        def look(part: np.ndarray) -> None:
             desk = self._borrow()
-            _look(self._reader, self._head, picture, desk, boxes, totals, keys[0, part], keys[1, part], looks)
+            _look(self._reader, self._head, picture, desk, boxes, totals, part[0], part[1], looks)
             self._idle.append(desk)
 
-        count = keys.shape[1]
-        parts = max(min(threads, count // _BOXES_PER_THREAD), 1)
-        thread_map(look, [slice(count * i // parts, count * (i + 1) // parts) for i in range(parts)], parts)
+        if (parts := min(threads, keys.shape[1] // _BOXES_PER_THREAD)) > 1:
+            thread_map(look, np.array_split(keys, parts, axis=1), parts)
+        elif keys.size:
+            look(keys)
 
     def _borrow(self) -> _Desk:
         try:

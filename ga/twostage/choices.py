@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from bitspot.detectors.look import MAX_ASPECT, MIN_ASPECT
 from bitspot.ga.facts import Facts
 from bitspot.ga.job import Job, Plan
 from bitspot.ga.twostage.school import Build
@@ -16,6 +17,8 @@ _LEAST_SIZE = 9  # px
 _CLEAR_SIZE = 16  # px; smaller objects are found less often, so skipping them loses less
 _TYPICAL_SIZE = 36  # px; frames of smaller objects take longer by any method
 _FEWEST_CANDIDATES, _CANDIDATES_PER_OBJECT = 50, 3
+_PAIR_CONTEXT = 2  # one of a pair, such as an eye, is part of something larger that helps to find it
+_FEWEST_FOR_A_SHAPE, _ONE_SHAPE = 20, 0.01  # boxes; the spread of their log aspect
 _TIME_WORTH = 0.004  # the share of the objects that one scan down to their typical size is worth
 _SIZE_DOUBT = 0.12  # octaves by which sizes in use may differ from those labelled
 
@@ -54,6 +57,25 @@ def candidates_per_photo(facts: Facts, crowd: int) -> int:
     return round(_FEWEST_CANDIDATES + max(places, _CANDIDATES_PER_OBJECT * crowd))
 
 
+def builds_for(facts: Facts) -> list[Build]:
+    return [build._replace(context=16 * _PAIR_CONTEXT) if _paired(facts) else build for build in BUILDS]
+
+
+def _paired(facts: Facts) -> bool:
+    return all(label.paired for label in facts.labels)
+
+
+def fixed_aspect(facts: Facts, plan: Plan) -> int:
+    """Return `Look.aspect`: boxes that were all drawn in one shape are reported in it."""
+    widths, heights = np.concatenate([label.sizes for label in facts.labels]).T
+    shapes = np.log(heights / widths)
+    if len(shapes) < _FEWEST_FOR_A_SHAPE or shapes.std() > _ONE_SHAPE:
+        return 0
+    aspect = int(np.clip(round(256 * math.exp(shapes.mean())), MIN_ASPECT, MAX_ASPECT))
+    plan.choose("box shape", round(aspect / 256, 2), "every labelled box has this height over its width")
+    return aspect
+
+
 def design_for(job: Job, plan: Plan) -> Design:
     """Return the design with grey planes only, and its smallest size in the photos' own pixels."""
     recipe, facts = job.recipe, job.facts
@@ -73,7 +95,7 @@ def design_for(job: Job, plan: Plan) -> Design:
         planes=named_planes(recipe.code_names or _CODES),
         box_cells=_BOX_CELLS * (3 if alone else 1),
         window=recipe.window,
-        context=recipe.context,
+        context=recipe.context or (_PAIR_CONTEXT if _paired(facts) else None),
         sparse=(recipe.cells, recipe.block) if recipe.cells else None,
         level_stride=1 if alone else 2,
         smallest=smallest,

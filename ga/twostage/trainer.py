@@ -10,7 +10,7 @@ from bitspot.detectors.look import MAX_CANDIDATES
 from bitspot.detectors.model import MAX_TABLES, Label, Model
 from bitspot.detectors.modelfile import to_bytes
 from bitspot.ga.job import Job, Plan
-from bitspot.ga.twostage.choices import BUILDS, candidates_per_photo, design_for
+from bitspot.ga.twostage.choices import builds_for, candidates_per_photo, design_for, fixed_aspect
 from bitspot.ga.twostage.colours import choose_colour_planes
 from bitspot.ga.twostage.lessons import Teacher
 from bitspot.ga.twostage.poses import Symmetry, match, object_poses, varied
@@ -75,14 +75,14 @@ class _Run:
         per_frame = min(math.ceil(per_photo * math.prod(REFERENCE_FRAME) / self._photo_area), MAX_CANDIDATES)
         self._plan.choose("candidates", per_frame, "per 640x480, from the objects' size and crowding")
         proposer = self._choose_views(per_photo)
-        first = self._sized(proposer)
+        first, aspect = self._sized(proposer), fixed_aspect(job.facts, self._plan)
 
         def with_look(school: School) -> Model:
-            look = school.look(_LOOKS, per_frame)
+            look = replace(school.look(_LOOKS, per_frame), aspect=aspect)
             self._plan.choose("second look", f"{look.weight_bytes:,} bytes", "the largest within the budget")
             return replace(first, labels=labels, look=look, training={"plan": self._plan.entries})
 
-        for build in BUILDS:
+        for build in builds_for(job.facts):
             school = School(build, len(labels), self._design.colour_tests, [job.recipe.seed, 1])
             if len(to_bytes(with_look(school))) <= job.room:
                 self._teach(school, proposer, per_photo)
