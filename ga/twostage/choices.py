@@ -31,7 +31,7 @@ _LOOK_PLANES = (_with_threshold("dd", 14), _with_threshold("dd-diagonal", 14), _
 # From the largest down. With colour they take about 50, 23, 15 and 11 KB.
 BUILDS = (
     Build(_LOOK_PLANES, 3, ((128, 64), (256, 96), (384, 96))),
-    Build(_LOOK_PLANES[:2], 3, ((128, 32), (128, 64), (256, 32))),
+    Build(_LOOK_PLANES[:2], 3, ((128, 32), (512, 32), (32, 64))),
     Build(_LOOK_PLANES, 2, ((128, 32), (128, 32), (128, 64))),
     Build(_LOOK_PLANES[:1], 2, ((128, 32), (128, 32), (128, 32))),
 )

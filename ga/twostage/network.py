@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from bitspot.detectors.look import GRID, MOST_ACTIVE, SIDES, WHOLE_CODES, WIDTH
+from bitspot.detectors.look import GRID, MOST_ACTIVE, MOST_SCORE, WHOLE_CODES, WIDTH
 from bitspot.detectors.look_features import Reader, encode_patch, new_patch, sum_lookups
 from bitspot.ga.twostage.render import Patches
 from bitspot.lbp import simd
@@ -15,6 +15,7 @@ from bitspot.lbp.jit import kernel
 from bitspot.lbp.products import multiply_floats
 
 _START = 2.2  # the spread of fresh weights
+_REVIVAL = 1 / 64  # of a wish for more from an idle unit gets through, or a narrow layer could die out
 _FIXED_POINT = 1 << 26  # the table's gradient is summed in integers, which vectors can add
 
 
@@ -33,7 +34,10 @@ class Tensors(NamedTuple):
 
 
 class Network:
-    def __init__(self, reader: Reader, shapes: Sequence[Shape], rng: np.random.Generator) -> None:
+    def __init__(
+        self, reader: Reader, shapes: Sequence[Shape], expected: np.ndarray, rng: np.random.Generator
+    ) -> None:
+        """`expected` has the outputs to start from."""
         self.reader, self.shapes = reader, shapes
         self._rows = (len(reader.offsets) + WHOLE_CODES) * 16 + 1
         sizes = [self._rows * WIDTH, *(s.inputs * s.outputs for s in shapes), *(s.outputs for s in shapes)]
@@ -46,8 +50,9 @@ class Network:
         latent.table[:] *= 0.7
         for bias, limit in zip(latent.biases, limits.biases, strict=True):
             bias[:], limit[:] = 0, 127
+        latent.biases[-1][:] = expected
         latent.matrices[-1][:] *= 0.3
-        latent.biases[-1][SIDES:] = -100  # most boxes are no object
+        limits.biases[-1][:] = MOST_SCORE
         limits.matrices[-1][:] = limits.table[-1] = 127
         self.rounded = padded(len(self.latent), np.float32)
         self.rounded[:] = np.round(self.latent)
@@ -217,7 +222,9 @@ def _backward(
         bias[i] = 0
     for row in range(len(slope)):
         for i in range(len(bias)):
-            passed = slope[row, i] if (active[row, i] > low) & (active[row, i] < high) else np.float32(0)
+            wanted, level = slope[row, i], active[row, i]
+            idle = np.float32(_REVIVAL) * min(wanted, np.float32(0))
+            passed = idle if level <= low else np.float32(0) if level >= high else wanted
             bias[i] += passed
             slope[row, i] = passed * factor
     (inputs, outputs), one = matrix.shape, np.int64(1)

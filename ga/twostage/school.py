@@ -44,7 +44,11 @@ class School:
         ]
         self._outputs = -(-(SIDES + labels) // FLOAT_GROUP) * FLOAT_GROUP
         shapes.append(Shape(shapes[-1].outputs, self._outputs, 3))
-        self.network = Network(reader, shapes, np.random.default_rng(seed))
+        expected = np.zeros(self._outputs)
+        expected[SIDES : SIDES + labels] = -round(
+            LOGIT * math.log(3 * labels)
+        )  # a quarter of the lessons are objects
+        self.network = Network(reader, shapes, expected, np.random.default_rng(seed))
 
     def teach(
         self,

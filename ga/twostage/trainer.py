@@ -29,7 +29,7 @@ _VIEW_GAIN = 0.01  # of the objects; less is not worth the time of more tables
 _VIEW_OBJECTS, _JUDGED_PHOTOS = 4000, 300
 _ROOM_FOR_VIEWS = 20_000  # bytes; under this, the second look needs them all
 _MIRROR_LIKENESS = 0.5
-_TURNED_FROM = (0.14, 0.32)  # likenesses at which no samples are turned, and all
+_TURNED_FROM = (0.24, 0.32)  # likenesses at which no samples are turned, and all
 _LOOKS = 3
 
 

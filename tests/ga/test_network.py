@@ -65,7 +65,8 @@ def test_the_gradient_is_the_chain_rule():
         slope, below = slope.reshape(-1, shape.outputs), one._levels[index].reshape(-1, shape.inputs)
         assert found.biases[index] == pytest.approx(slope.sum(axis=0), abs=1e-5)
         assert found.matrices[index] == pytest.approx(below.T @ slope / 2**shape.shift, abs=1e-4)
-        slope = slope @ network.weights.matrices[index].T / 2**shape.shift * ((below > 0) & (below < 127))
+        slope = slope @ network.weights.matrices[index].T / 2**shape.shift
+        slope = np.where(below > 0, slope * (below < 127), np.minimum(slope, 0) / 64 * (index > 0))
     table, slope = np.zeros_like(found.table), slope.reshape(8, 64, 32)
     whole = reader.code_bytes - 64
     for row, offset in enumerate(reader.offsets):
