@@ -13,6 +13,7 @@ from bitspot.datasets import load_dataset, training_photos
 from bitspot.detector import Detector
 from bitspot.ga import builtin
 from bitspot.ga.backends import choose_backend
+from bitspot.ga.checkpoint import first_format
 from bitspot.ga.trainer import Controls, train_model
 from bitspot.ga.truth.photos import Photo
 from bitspot.lbp.threads import thread_count
@@ -21,7 +22,7 @@ from bitspot.options import TrainingOptions
 Arguments = ParamSpec("Arguments")
 Run = Callable[[TrainingOptions], Detector]
 
-_BUILTIN_FACES, _BUILTIN_BACKGROUNDS = 3000, 400
+_BUILTIN, _BUILTIN_IN_FORMAT_1 = (900, 120), (3000, 400)  # faces and backgrounds
 _TIME_FOR_CALIBRATION = 0.1  # of a time limit
 
 
@@ -66,7 +67,10 @@ def train(options: TrainingOptions) -> Detector:
     )
     data = options.data
     if data is None:
-        photos = builtin.builtin_photos(_BUILTIN_FACES) + builtin.builtin_backgrounds(_BUILTIN_BACKGROUNDS)
+        faces, scenes = (
+            _BUILTIN_IN_FORMAT_1 if first_format(controls.checkpoint, controls.resume) == 1 else _BUILTIN
+        )
+        photos = builtin.builtin_photos(faces) + builtin.builtin_backgrounds(scenes)
         photos, _ = training_photos(photos, options.backgrounds)
         options = replace(options, labels=options.label_names or builtin.LABELS)
     else:

@@ -43,6 +43,12 @@ def run_digest(photos: Sequence[Photo], glances: Sequence[Glance], recipe: Recip
     return digest.hexdigest()
 
 
+def first_format(path: Path | None, resume: bool) -> int:
+    """The format in which a run began. A resumed run keeps to that format's choices."""
+    state = _read(path) if path and resume and path.exists() else {"format": VERSION}
+    return state.get("began_in", state["format"])
+
+
 class Journal:
     """Steps are replayed in order, so a resumed run must ask for them as the first one did."""
 
@@ -52,14 +58,14 @@ class Journal:
         """`run` is from `run_digest`, and `format_1` has the digests by which that format knew the run."""
         self._path, self._run, self._next = path, run, 0
         self._steps: list[Step] = []
-        self.began_in = VERSION
+        self.began_in = first_format(path, resume)
         if path and resume and path.exists():
             state = _read(path)
             if state["run"] not in (format_1 if state["format"] == 1 else [run]):
                 raise ValueError(
                     f"{path} is from a run with other data or settings; repeat those, or delete it"
                 )
-            self._steps, self.began_in = state["steps"], state.get("began_in", state["format"])
+            self._steps = state["steps"]
 
     def step(self, search: Callable[[], Outcome], was_cut_short: Callable[[], bool]) -> Outcome:
         """Return the next recorded table, or else search and record."""

@@ -17,7 +17,7 @@ from bitspot.ga.sampling.pool import Pool, encode_samples
 from bitspot.ga.sampling.positives import Positives
 from bitspot.ga.targets import Target
 
-_SAMPLES_PER_CELL, _FEWEST_SAMPLES, _MOST_SAMPLES = 80, 40_000, 120_000  # of each class, by default
+_SAMPLES_PER_CELL, _FEWEST_SAMPLES, _MOST_SAMPLES = 80, 56_000, 120_000  # of each class, by default
 _PROBES_PER_SAMPLE = 1500  # a round gives up mining after this many for each place in the pool
 _MINING_MARGIN = 1  # log-odds above the table's threshold, from which a window is a hard negative
 _FLOOR_MARGIN = 4  # log-odds; under this, hits are so many that they blur the boxes
@@ -28,9 +28,9 @@ _FEWEST_FOR_SYMMETRY, _SYMMETRY_TOLERANCE = 8, 0.35  # held-out objects; standar
 
 
 class TableTrainer:
-    def __init__(self, job: Job, target: Target, generations: int) -> None:
-        """Start with the table that counting gives. A round has at most this many `generations`."""
-        self._job, self.target, self._most_generations = job, target, generations
+    def __init__(self, job: Job, target: Target) -> None:
+        """Start with the table that counting gives."""
+        self._job, self.target = job, target
         recipe, window, self._reach = job.recipe, target.window, target.window.reach
         shape = (len(target.planes), window.cells[1], window.cells[0])
         sparsity = Sparsity(shape, recipe.cells, recipe.block) if recipe.cells else None
@@ -57,7 +57,7 @@ class TableTrainer:
         self.planes = target.planes
         samples = self._pool.samples(self.planes)
         self._table = counted(samples, self._search, self._rng())
-        self._fit(samples, generations // 3)
+        self._fit(samples, target.generations // 3)
 
     def draft(self, rough: bool = False) -> Draft:
         positives, negatives = (some[: len(some) // 5] if rough else some for some in self._typical)
@@ -79,18 +79,18 @@ class TableTrainer:
         )
         if not job.should_stop():
             self._pool.add(self._new_positives(), negatives, self._rng())
-            self._fit(self._pool.samples(self.planes), self._most_generations)
+            self._fit(self._pool.samples(self.planes), self.target.generations)
 
     def evolve_codes(self) -> None:
         job, rng = self._job, self._rng()
 
         def search() -> Outcome:
             codes = CodeSearch(self._pool, self._reach, self._search, rng)
-            generations = min(_CODE_GENERATIONS, self._most_generations)
+            generations = min(_CODE_GENERATIONS, self.target.generations)
             return Outcome(*codes.improve(self.planes, self._table, generations, job.should_stop), 0)
 
         self.planes, self._table, _ = job.journal.step(search, job.should_stop)
-        self._fit(self._pool.samples(self.planes), self._most_generations)
+        self._fit(self._pool.samples(self.planes), self.target.generations)
 
     def mirror_if_symmetric(self) -> None:
         """Add mirror images if held-out objects score as well flipped. Text and arrows do not."""

@@ -14,7 +14,7 @@ from bitspot.ga.job import Job, Plan
 from bitspot.ga.rounds import TableTrainer
 from bitspot.ga.targets import Target, plan_targets
 
-_ROUNDS, _GENERATIONS = 9, 150
+_ROUNDS = 9
 _GENERATED_BACKGROUNDS = 12  # so that there are negatives even when the user's photos have none
 _CODE_SEARCHES, _ROUNDS_AFTER_CODES = 8, 3
 _MIRROR_ROUND = 2  # by then a table is good enough to tell an object from its mirror image
@@ -26,12 +26,11 @@ def train_single_stage(job: Job) -> Model:
     targets = plan_targets(job.facts.labels, recipe, plan, one_window=job.journal.began_in == 1)
     _check_size(job, targets)
     rounds = plan.choose("rounds", _ROUNDS, "more gain little", recipe.rounds)
-    generations = plan.choose("generations", _GENERATIONS, "the loss stalls by then", recipe.generations)
     extra = [
         replace(one, read=cache(one.read)) for one in builtin_backgrounds(_GENERATED_BACKGROUNDS, seed=1)
     ]
     job = replace(job, training=job.training + extra, memory=job.memory.among(len(targets)))
-    run = _Run(job, [TableTrainer(job, target, generations) for target in targets], rounds)
+    run = _Run(job, [TableTrainer(job, target) for target in targets], rounds)
 
     for number in range(1, rounds + 1):
         run.each(f"round {number} of {rounds}", TableTrainer.mine_and_evolve)

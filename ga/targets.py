@@ -20,6 +20,7 @@ _MANY_OBJECTS = 1000
 _TABLE_CELLS = 2048
 _SMALLEST_DEFAULT, _SMALLEST_FOR_CROPS = 20, 48  # px
 _SHADOWS = 0.1
+_CELLS_PER_GENERATION, _FEWEST_GENERATIONS, _MOST_GENERATIONS = 12, 30, 150
 
 
 class Window(NamedTuple):
@@ -53,6 +54,7 @@ class Target(NamedTuple):
     shadows: float  # the chance that a positive is in shade while its background is not
     shift: float  # cells by which a positive may be off centre
     usual_sizes: tuple[int, int] | None
+    generations: int  # at most, in a round
 
 
 def plan_targets(
@@ -85,6 +87,7 @@ def plan_targets(
                 shadows=shadows * augment,
                 shift=shift,
                 usual_sizes=_usual_sizes(label, window) if recipe.usual_sizes else None,
+                generations=choose("generations", *_generations(recipe, window, planes), recipe.generations),
             )
         )
     return targets
@@ -154,6 +157,14 @@ def _plan_jitter(facts: LabelFacts, window: Window, choose: Choose) -> tuple[flo
     else:
         shift = choose("shift", 0.5, "windows are one cell apart")
     return shadows, shift
+
+
+def _generations(recipe: Recipe, window: Window, planes: tuple[Plane, ...]) -> tuple[int, str]:
+    if recipe.cells or recipe.method == "blind":
+        return _MOST_GENERATIONS, "this search is slow to settle"
+    cells = len(planes) * math.prod(window.cells)
+    generations = min(max(cells // _CELLS_PER_GENERATION, _FEWEST_GENERATIONS), _MOST_GENERATIONS)
+    return generations, "enough to revisit each cell about ten times"
 
 
 def _overhang(cells: int, box: float) -> int:

@@ -66,9 +66,9 @@ def test_the_seed_decides_the_bytes_and_the_threads_do_not():
 
 
 def test_merged_labels_share_one_table_of_128_bytes():
-    detector = train(builtin_photos(100), labels=EYES, merge="eye", codes="bright", samples=8000)
+    detector = train(builtin_photos(100), labels=EYES, merge="eye", codes="bright", samples=8000, rounds=4)
     assert (detector.labels, detector.info()["table_bytes"]) == (("eye",), 128)
-    assert recall(detector, builtin_photos(20, seed=7), "eye") > 0.25
+    assert recall(detector, builtin_photos(20, seed=7), "eye") > 0.3
 
 
 @pytest.mark.parametrize(

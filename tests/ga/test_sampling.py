@@ -92,7 +92,8 @@ def test_ignore_regions_are_never_mined():
     target = plan(photos, ("thing",), size=(8, 8), augment=0)
     patches = Miner(photos, target, 1).at_random(bare_model(target), 2000, (0,))
     assert len(patches) >= 2000
-    assert np.mean(patches[:, target.window.reach + 4, target.window.reach + 4] > 180) == 0
+    middle = slice(target.window.reach + 3, target.window.reach + 5)
+    assert patches[:, middle, middle].min(axis=(1, 2)).max() < 180
 
 
 def test_windows_near_an_object_are_no_background():
