@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Union
 from bitspot.ga.recipe import SEARCH, Recipe, Setting
 
 if TYPE_CHECKING:  # so that --help loads no NumPy
+    import numpy as np
+
     from bitspot.datasets import Dataset
     from bitspot.ga.truth.photos import Photo
 
@@ -19,6 +21,10 @@ class TrainingOptions(Recipe):
         Setting("Labelled images. Default: generated faces.", typed_as=Path),
     ] = None
     _: KW_ONLY
+    template: Annotated[
+        Union[str, Path, "np.ndarray", Sequence[Union[str, Path, "np.ndarray"]], None],
+        Setting("One picture of the object, with transparency as its mask; repeatable.", typed_as=list[Path]),
+    ] = None
     backgrounds: Annotated[
         str | Path | None, Setting("Images without the object: a folder or a list.", typed_as=Path)
     ] = None

@@ -18,6 +18,7 @@ from bitspot.ga.trainer import Controls, train_model
 from bitspot.ga.truth.photos import Photo
 from bitspot.lbp.threads import thread_count
 from bitspot.options import TrainingOptions
+from bitspot.templates import load_templates
 
 Arguments = ParamSpec("Arguments")
 Run = Callable[[TrainingOptions], Detector]
@@ -50,7 +51,7 @@ def _taking(options: Callable[Arguments, TrainingOptions]) -> Callable[[Run], Ca
 
 @_taking(TrainingOptions)
 def train(options: TrainingOptions) -> Detector:
-    """Train a detector for the `labels` of a data set; with no `data`, for eyes on generated faces.
+    """Train a detector on labelled `data` or a `template`; with neither, for eyes on generated faces.
 
     The arguments are the options of `train-ga`. After `time_limit` seconds, or once `should_stop()` is true,
     the best model so far is returned. `detector.info()["training"]` says how good it is.
@@ -65,19 +66,26 @@ def train(options: TrainingOptions) -> Detector:
         should_stop=lambda: asked_to_stop() or time.monotonic() > deadline,
         progress=options.progress or (lambda stage, done, total: None),
     )
-    data = options.data
-    if data is None:
-        faces, scenes = (
-            _BUILTIN_IN_FORMAT_1 if first_format(controls.checkpoint, controls.resume) == 1 else _BUILTIN
+    data, names = options.data, options.label_names
+    if data is None and options.template is None:
+        old = first_format(controls.checkpoint, controls.resume) == 1
+        faces, scenes = _BUILTIN_IN_FORMAT_1 if old else _BUILTIN
+        photos, _ = training_photos(
+            builtin.builtin_photos(faces) + builtin.builtin_backgrounds(scenes), options.backgrounds
         )
-        photos = builtin.builtin_photos(faces) + builtin.builtin_backgrounds(scenes)
-        photos, _ = training_photos(photos, options.backgrounds)
-        options = replace(options, labels=options.label_names or builtin.LABELS)
-    else:
-        if isinstance(data, str | Path):
-            data = load_dataset(data, split=options.split, format=options.format, purpose="train")
-        photos = _name_crops(training_photos(data, options.backgrounds)[0], options.label_names)
-    return Detector(train_model(photos, options, controls, "generated" if data is None else "own"))
+        return Detector(
+            train_model(photos, replace(options, labels=names or builtin.LABELS), controls, "generated")
+        )
+    if isinstance(data, str | Path):
+        data = load_dataset(data, split=options.split, format=options.format, purpose="train")
+    photos = _name_crops(training_photos([] if data is None else data, options.backgrounds)[0], names)
+    if options.template is not None:
+        known = sorted({box.label for photo in photos for box in photo.boxes})
+        # With a data set, labels choose among its own too, so several cannot name the templates.
+        photos += load_templates(options.template, names if data is None or len(names) == 1 else (), known)
+        if data is None:  # one picture cannot show that its mirror image is the same thing
+            options = replace(options, mirror=bool(options.mirror))
+    return Detector(train_model(photos, options, controls, "template" if data is None else "own"))
 
 
 def _name_crops(photos: list[Photo], labels: tuple[str, ...]) -> list[Photo]:

@@ -31,7 +31,7 @@ def survey(photos: Sequence[Photo], colour: bool, threads: int) -> list[Glance]:
         if colour and photo.read_colour:
             pixels = photo.read_colour()
             checksum = zlib.crc32(pixels.tobytes(), checksum)
-            colourful = bool(np.ptp(pixels[::8, ::8], axis=2).max() > _COLOURFUL)
+            colourful = bool(np.ptp(pixels[::8, ::8, :3], axis=2).max() > _COLOURFUL)
         thumbnail = cv2.resize(grey, (THUMBNAIL, THUMBNAIL), interpolation=cv2.INTER_AREA)
         return Glance((grey.shape[0], grey.shape[1]), checksum, thumbnail, colourful)
 

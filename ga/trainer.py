@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import accumulate, compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,25 +9,19 @@ from bitspot.detectors.model import Model
 from bitspot.detectors.modelfile import to_bytes
 from bitspot.ga import format1
 from bitspot.ga.backends import CPU, Backend
-from bitspot.ga.builtin import builtin_backgrounds
 from bitspot.ga.calibration import calibrate
 from bitspot.ga.checkpoint import Journal, run_digest
-from bitspot.ga.duplicates import duplicate_groups
-from bitspot.ga.facts import choose_labels, gather_facts, merged
+from bitspot.ga.facts import choose_labels
 from bitspot.ga.job import Job, Progress, Trainer
 from bitspot.ga.memory import Memory, PhotoCache
+from bitspot.ga.preparation import prepare
 from bitspot.ga.recipe import DEFAULT_BUDGET, Recipe
-from bitspot.ga.sampling.crops import tile_crops
 from bitspot.ga.single_stage import train_single_stage
-from bitspot.ga.split import Split, split_photos
 from bitspot.ga.survey import survey
 from bitspot.ga.truth.photos import Photo
 from bitspot.ga.twostage.choices import LEAST_ROOM
 from bitspot.ga.twostage.trainer import train_two_stage
 from threadpoolctl import threadpool_limits
-
-_GENERATED_BACKGROUNDS = 12  # to calibrate on, when the held-out photos have fewer pixels than this:
-_FEW_VALIDATION_PIXELS = 500_000
 
 
 class Controls(NamedTuple):
@@ -75,63 +68,39 @@ class _Watch:
 def train_model(photos: Sequence[Photo], recipe: Recipe, controls: Controls, source: str = "own") -> Model:
     """Once `should_stop` says so, the best model so far is calibrated and returned.
 
-    `source` is for the record: "own" or "generated" photos.
+    `source` is for the record: "own" photos, "generated" ones, or a "template".
     """
     labels, watch = choose_labels(photos, recipe.label_names), _Watch(controls)
     watch.progress("reading images", -1, 1)
-    job, record = _prepare(photos, labels, recipe, controls, watch)
-    model = choose_trainer(job)(job)
-    record["stopped_early"] = watch.stopped
-    watch.progress("calibrating", watch.steps, watch.steps)
-    return _finish(replace(model, training={"data": source} | record | model.training), job)
-
-
-def _prepare(
-    photos: Sequence[Photo], labels: tuple[str, ...], recipe: Recipe, controls: Controls, watch: _Watch
-) -> tuple[Job, dict[str, object]]:
-    cache, threads = PhotoCache(controls.memory.photos), controls.threads
+    cache = PhotoCache(controls.memory.photos)
     photos = [cache.holding(photo) for photo in photos]
-    glances = survey(photos, recipe.may_use_colour, threads)
-    facts = gather_facts(photos, glances, labels, recipe.merge)
+    glances = survey(photos, recipe.may_use_colour, controls.threads)
     digest = run_digest(photos, glances, recipe)
     journal = Journal(controls.checkpoint, digest, controls.resume, format1.digests(photos, recipe))
-
-    groups = duplicate_groups(photos, glances)
-    if journal.began_in == 1:
-        split = Split(format1.held_out(photos, labels))
-    else:
-        split = split_photos(photos, labels, groups)
-    if recipe.merge:
-        photos = [merged(photo, labels, recipe.merge) for photo in photos]
-    training, validation = (
-        tile_crops(list(compress(photos, side)), threads) for side in (~split.held_out, split.held_out)
-    )
-    scarce = all(pixels < _FEW_VALIDATION_PIXELS for pixels in accumulate(p.read().size for p in validation))
-    validation += map(cache.holding, builtin_backgrounds(_GENERATED_BACKGROUNDS * scarce, seed=2))
-
+    data = prepare(photos, glances, labels, recipe, cache, controls.threads, journal.began_in)
     job = Job(
-        training=training,
-        validation=validation,
-        facts=facts,
-        recipe=recipe,
+        training=data.training,
+        validation=data.validation,
+        facts=data.facts,
+        # Pasted objects have their own sizes, so a smallest size applies only to the finished model.
+        recipe=replace(recipe, min_size=None) if data.record["validated_on_pasted"] else recipe,
         backend=controls.backend,
         journal=journal,
-        threads=threads,
+        threads=controls.threads,
         memory=controls.memory,
         should_stop=watch.should_stop,
         progress=watch.progress,
     )
+    model = choose_trainer(job)(job)
     given = recipe.given() | {"labels": labels}
-    return job, {
-        "recipe": {name: list(value) if isinstance(value, tuple) else value for name, value in given.items()},
-        "photos": len(photos),
-        "scenes": int(groups.max()) + 1,  # groups of near-duplicates
-        "held_out_scenes": len(set(groups[split.held_out].tolist())),
-        "objects": facts.objects,
-        "crops_only": all(photo.crop for photo in photos),
-        "calibrated_on_generated": scarce,
-        "validated_on_duplicates": not split.independent,
-    }
+    settings = {name: list(value) if isinstance(value, tuple) else value for name, value in given.items()}
+    record = {"data": source, "recipe": settings, **data.record, "stopped_early": watch.stopped}
+    watch.progress("calibrating", watch.steps, watch.steps)
+    model = _finish(replace(model, training=record | model.training), job)
+    if recipe.min_size and not job.recipe.min_size:
+        tables = (replace(one, min_size=max(recipe.min_size, one.smallest_size)) for one in model.tables)
+        return replace(model, tables=tuple(tables))
+    return model
 
 
 def _finish(model: Model, job: Job) -> Model:

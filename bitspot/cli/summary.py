@@ -111,6 +111,10 @@ def _advice(training: dict[str, Any], tables: list[dict[str, Any]]) -> Iterator[
         yield f"Objects score best at their usual widths, {widths}."
     if training["stopped_early"]:
         yield "Stopped early. The same command with --resume carries on."
+    if training["validated_on_pasted"]:
+        yield "These figures are of pasted scenes; real photos will differ."
+        yield "Next, add --backgrounds of the real place, or correct `scan --save-labels` and retrain."
+        return
     if training["objects"] < _ENOUGH_OBJECTS:
         yield f"Labelled objects: only {training['objects']}. A few hundred varied ones would help most."
     if training["scenes"] < 0.9 * training["photos"]:

@@ -80,7 +80,8 @@ def _load(options: TrainingOptions) -> dict[str, Any]:
     from bitspot.datasets import load_dataset, training_photos
 
     if not isinstance(options.data, Path):
-        messages.print("No --data, so training on built-in data: generated faces and backgrounds.")
+        if options.template is None:
+            messages.print("No --data, so training on built-in data: generated faces and backgrounds.")
         return {}
     dataset = load_dataset(options.data, split=options.split, format=options.format, purpose="train")
     photos, notes = training_photos(dataset, options.backgrounds)

@@ -71,7 +71,7 @@ class Montages:
         return Montage(grey, across * down, min_size, *boxes)
 
     def _zoom(self, shape: tuple[int, ...], rng: np.random.Generator) -> tuple[int, float]:
-        """Return the step at which a photo is sampled, and the photo's pixels per cell at the finest level."""
+        """Return the step at which a photo is sampled, and its pixels per cell at the finest level."""
         cell = self._window.min_size / (self._window.box[0] / CELL) * 2 ** rng.uniform(-0.1, 0.1)
         if rng.random() < _ENLARGED_SHARE:  # parts of an object that is closer than any in the photos
             cell *= 2 ** rng.uniform(-1, 0)
