@@ -50,11 +50,10 @@ void simd_colour_row(const uint8_t *colours, const uint16_t *places, int columns
 {
     for (int x = 0; x < columns; x += LANES) {
         v128_t both = wasm_i8x16_const_splat(0);
-#define TAKE(i) both = wasm_v128_load8_lane(colours + places[x + i], both, i);
-#define TAKE_FOUR(i) TAKE(i) TAKE(i + 1) TAKE(i + 2) TAKE(i + 3)
-        TAKE_FOUR(0)
-        TAKE_FOUR(4) TAKE_FOUR(8) TAKE_FOUR(12) if (planes & 1)
-            wasm_v128_store(out + x, wasm_v128_and(both, wasm_i8x16_const_splat(15)));
+#define TAKE(i) both = wasm_v128_load8_lane(colours + places[x + i], both, i)
+#define TAKE_FOUR(i) TAKE(i), TAKE(i + 1), TAKE(i + 2), TAKE(i + 3)
+        TAKE_FOUR(0), TAKE_FOUR(4), TAKE_FOUR(8), TAKE_FOUR(12);
+        if (planes & 1) wasm_v128_store(out + x, wasm_v128_and(both, wasm_i8x16_const_splat(15)));
         if (planes & 2) wasm_v128_store(out + (planes & 1) * plane_bytes + x, wasm_u8x16_shr(both, 4));
     }
 }

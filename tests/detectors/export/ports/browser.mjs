@@ -27,7 +27,9 @@ async function outcome(action, step) {
   await page.waitForSelector("#status:not(:empty)");
   seen[step] = await page.evaluate(() => ({
     status: document.querySelector("#status").textContent,
-    rows: [...document.querySelectorAll("table:not([hidden]) tbody tr")].map((row) => [...row.cells].map((cell) => cell.textContent)),
+    rows: [...document.querySelectorAll("table:not([hidden]) tbody tr")].map((row) =>
+      [...row.cells].map((cell) => cell.textContent),
+    ),
   }));
 }
 

@@ -32,10 +32,11 @@ function loadElf(elf) {
 
 // Linux's calls, as bare/libc.c makes them.
 function systemCall() {
-  const [code, address, size] = registers;
+  const [code, address, size, call] = registers, READ = 63, WRITE = 64;
   let done = 0;
-  if (registers[3] === 63) for (; done < size && position < input.length; done++) chip.writeUint8(address + done, input[position++]);
-  else if (registers[3] === 64) for (; done < size; done++) output.push(chip.readUint8(address + done));
+  if (call === READ)
+    for (; done < size && position < input.length; done++) chip.writeUint8(address + done, input[position++]);
+  else if (call === WRITE) for (; done < size; done++) output.push(chip.readUint8(address + done));
   else [process.exitCode, finished] = [code, true];
   registers[0] = done;
 }
@@ -50,7 +51,10 @@ function standInForRom() {
     for (let i = 0; i < size; i++) chip.writeUint8(to + i, byte & 255);
   };
   const routines = {
-    "look up": ([, code]) => (registers[0] = LOOKUP + 4 * names.push(String.fromCharCode(code & 255, code >> 8)) - 3),
+    "look up": ([, code]) => {
+      registers[0] = (LOOKUP + 4 * names.length) | 1;
+      names.push(String.fromCharCode(code & 255, code >> 8));
+    },
     MC: copy, C4: copy, MS: fill, S4: fill,
     L3: ([value]) => (registers[0] = Math.clz32(value)),
   };
