@@ -80,7 +80,7 @@ def pico(vector: Vector, source: Path, count: int, folder: Path) -> list[str]:
 
 TARGETS = {
     "wasm": (wasm, "module, bytes | WebAssembly, ms | Python, ms | ratio"),
-    "pico": (pico, "frame | million cycles | ms"),
+    "pico": (pico, "frame | million cycles | ms at 125 MHz"),
 }
 
 

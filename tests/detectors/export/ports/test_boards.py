@@ -45,11 +45,11 @@ def test_the_core_finds_what_python_finds(core, tmp_path):
 def test_the_pico_example_prints_python_s_boxes(tmp_path):
     require("cmake", "arm-none-eabi-g++", "node")
     require_installed(PICO_SDK, NODE_MODULES / "rp2040js")
-    vector = Vector("face", bitspot.load("face"), {"threshold": 0}, [])
+    vector = Vector("eyes", bitspot.load("eye-8"), {"threshold": 0}, [])
     vector.export(tmp_path, frame=(96, 72))
     photo = cv2.resize(bitspot.sample_image(), (96, 72), interpolation=cv2.INTER_AREA)
     shots = [vector.shot(frame) for frame in (photo, photo[:, ::-1].copy())]
-    replies = run_pico_example(build_pico_example(tmp_path, "face"), [shot.pixels for shot in shots])
+    replies = run_pico_example(build_pico_example(tmp_path, "eyes"), [shot.pixels for shot in shots])
     expected = [box_lines(vector.detector.labels, shot.boxes) for shot in shots]
     assert [lines for _, lines in replies] == expected and all(expected)
 

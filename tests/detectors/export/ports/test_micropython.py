@@ -53,11 +53,11 @@ def test_micropython_finds_what_python_finds(arch, tmp_path):
 
 
 def test_the_module_checks_its_input_and_runs_the_openmv_example(tmp_path):
-    model = bitspot.load("face").model
-    model = replace(model, labels=(replace(model.labels[0], name=AWKWARD),))
-    vector = Vector("face", bitspot.Detector(model), {"threshold": 0}, [])
+    model = bitspot.load("eye-8").model
+    model = replace(model, labels=(replace(model.labels[0], name=AWKWARD), *model.labels[1:]))
+    vector = Vector("eyes", bitspot.Detector(model), {"threshold": 0}, [])
     vector.export(tmp_path, "micropython")
-    module = build_mpy(tmp_path, "face", "x64")
+    module = build_mpy(tmp_path, "eyes", "x64")
     shot = vector.shot(cv2.resize(bitspot.sample_image(), (160, 120), interpolation=cv2.INTER_AREA))
     mistakes = {
         "data, 160, 121": "length does not match",
@@ -91,9 +91,9 @@ def test_the_module_checks_its_input_and_runs_the_openmv_example(tmp_path):
         "class Image(bytearray):\n draw_rectangle = reset\n"
         "snapshot = [Image(open('data.bin', 'rb').read())].pop\n"
     )
-    example = (tmp_path / "examples" / "face_openmv.py").read_text()
+    example = (tmp_path / "examples" / "eyes_openmv.py").read_text()
     script = (
         f"try:\n exec({example!r}, {{'print': lambda *a: print(json.dumps(a))}})\nexcept IndexError:\n pass"
     )
     printed = run_micropython(module, "x64", script, shot.pixels.tobytes())
-    assert printed == [[AWKWARD, *box[:5]] for box in shot.boxes] != []
+    assert printed == [[model.names[box[5]], *box[:5]] for box in shot.boxes] != []

@@ -25,13 +25,16 @@ AWKWARD = "</script><b>\"'`${1}\\ é\u2028"
 
 
 @pytest.fixture(scope="module")
-def face(tmp_path_factory):
-    """The face model under a label that would break out of HTML or JavaScript."""
+def eyes(tmp_path_factory):
+    """A shipped model under a label that would break out of HTML or JavaScript."""
     require("node")
     require_installed("ziglang")
-    model, folder = bitspot.load("face").model, tmp_path_factory.mktemp("wasm")
+    model, folder = bitspot.load("eye-8").model, tmp_path_factory.mktemp("wasm")
     vector = Vector(
-        "face", bitspot.Detector(replace(model, labels=(replace(model.labels[0], name=AWKWARD),))), {}, []
+        "eyes",
+        bitspot.Detector(replace(model, labels=(replace(model.labels[0], name=AWKWARD), *model.labels[1:]))),
+        {},
+        [],
     )
     vector.export(folder, "wasm")
     photo = (cv2.resize(bitspot.sample_image(), (640, 480))[..., None] * [1, 0.9, 0.7]).astype(np.uint8)
@@ -57,13 +60,13 @@ def test_node_finds_what_python_finds(tmp_path):
 
 
 @pytest.mark.toolchain
-def test_the_wrapper_checks_its_input_and_takes_a_threshold(face):
-    folder, vector, shot = face
+def test_the_wrapper_checks_its_input_and_takes_a_threshold(eyes):
+    folder, vector, shot = eyes
     (folder / "photo.raw").write_bytes(shot.pixels.tobytes())
     script = """
         import { readFileSync } from "node:fs";
-        import { load } from "./face.mjs";
-        const { detect } = await load(readFileSync("face.wasm"));
+        import { load } from "./eyes.mjs";
+        const { detect } = await load(readFileSync("eyes.wasm"));
         const photo = { data: readFileSync("photo.raw"), width: 640, height: 480 };
         const calls = [[], [{ ...photo, data: new Float32Array(640 * 480) }], [{ ...photo, width: 641 }],
             [{ ...photo, width: "640" }], [{ data: new Uint8Array(2001), width: 2001, height: 1 }],
@@ -79,10 +82,10 @@ def test_the_wrapper_checks_its_input_and_takes_a_threshold(face):
 
 
 @pytest.mark.toolchain
-def test_the_types_accept_image_data_and_catch_mistakes(face):
+def test_the_types_accept_image_data_and_catch_mistakes(eyes):
     require_installed(NODE_MODULES / "typescript")
-    (face[0] / "user.mts").write_text(
-        'import { load, type Box } from "./face.mjs";\n'
+    (eyes[0] / "user.mts").write_text(
+        'import { load, type Box } from "./eyes.mjs";\n'
         "const detector = await load();\n"
         "const boxes: Box[] = detector.detect(new ImageData(4, 4), { threshold: 1 });\n"
         "// @ts-expect-error\ndetector.detect([1, 2]);\n"
@@ -90,32 +93,33 @@ def test_the_types_accept_image_data_and_catch_mistakes(face):
     )
     options = "--strict --noEmit --skipDefaultLibCheck --module nodenext --target es2022 --lib es2022,dom"
     assert (
-        run("node", NODE_MODULES / "typescript" / "bin" / "tsc", *options.split(), "user.mts", cwd=face[0])
+        run("node", NODE_MODULES / "typescript" / "bin" / "tsc", *options.split(), "user.mts", cwd=eyes[0])
         == ""
     )
 
 
 @pytest.mark.toolchain
-def test_the_page_shows_python_s_boxes_in_chromium(face):
+def test_the_page_shows_python_s_boxes_in_chromium(eyes):
     require("chromium")
     require_installed(NODE_MODULES / "playwright-core")
-    folder, _, shot = face
+    folder, vector, shot = eyes
     photo = shot.pixels[..., ::-1]
     cv2.imwrite(str(folder / "photo.png"), photo)
     cv2.imwrite(str(folder / "large.png"), np.zeros((30, 3000), np.uint8))
     video = cv2.cvtColor(photo, cv2.COLOR_BGR2YUV_I420).tobytes()
     (folder / "camera.y4m").write_bytes(b"YUV4MPEG2 W640 H480 F5:1 Ip A1:1 C420jpeg\nFRAME\n" + video)
     seen = json.loads(
-        run("node", HERE / "browser.mjs", TOOLCHAINS, shutil.which("chromium"), "face", cwd=folder)
+        run("node", HERE / "browser.mjs", TOOLCHAINS, shutil.which("chromium"), "eyes", cwd=folder)
     )
 
-    assert seen["errors"] == [] and seen["requests"] == [(folder / "face.html").as_uri()]
+    assert seen["errors"] == [] and seen["requests"] == [(folder / "eyes.html").as_uri()]
     assert AWKWARD in seen["introduction"]
-    rows = [[AWKWARD, *map(str, box[:5])] for box in shot.boxes]
+    rows = [[vector.detector.labels[box[5]], *map(str, box[:5])] for box in shot.boxes]
     assert seen["chosen"]["rows"] == seen["dropped"]["rows"] == rows != []
     assert [[box["label"], *map(str, list(box.values())[:5])] for box in seen["wrapper"]] == rows
-    # The video's pixels have been through YUV, so its best box is only near.
-    assert np.allclose(np.array(seen["camera"]["rows"][0][1:5], int), shot.boxes[0][:4], 0, 10)
+    # The video's pixels have been through YUV, so its boxes are only near.
+    filmed = np.array([row[1:5] for row in seen["camera"]["rows"]], int)
+    assert abs(filmed - shot.boxes[0][:4]).max(axis=1).min() < 10
     assert seen["button"] == "Start the camera"
     assert "cannot read <b>dropped" in seen["text"]["status"]
     assert "at 2000×20, shrunk from 3000×30" in seen["large"]["status"]
@@ -124,5 +128,5 @@ def test_the_page_shows_python_s_boxes_in_chromium(face):
 def test_a_missing_compiler_is_named_and_nothing_is_written(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "ziglang", None)
     with pytest.raises(ValueError, match=r"pip install .*\[wasm\]"):
-        bitspot.export_model("face", tmp_path / "out", target="wasm")
+        bitspot.export_model("eye-8", tmp_path / "out", target="wasm")
     assert not (tmp_path / "out").exists()
