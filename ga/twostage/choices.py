@@ -57,12 +57,10 @@ def candidates_per_photo(facts: Facts, crowd: int) -> int:
     return round(_FEWEST_CANDIDATES + max(places, _CANDIDATES_PER_OBJECT * crowd))
 
 
-def builds_for(facts: Facts) -> list[Build]:
-    return [build._replace(context=16 * _PAIR_CONTEXT) if _paired(facts) else build for build in BUILDS]
-
-
-def _paired(facts: Facts) -> bool:
-    return all(label.paired for label in facts.labels)
+def builds_for(design: Design) -> list[Build]:
+    return [
+        build._replace(context=round(16 * design.context)) if design.context else build for build in BUILDS
+    ]
 
 
 def fixed_aspect(facts: Facts, plan: Plan) -> int:
@@ -95,7 +93,7 @@ def design_for(job: Job, plan: Plan) -> Design:
         planes=named_planes(recipe.code_names or _CODES),
         box_cells=_BOX_CELLS * (3 if alone else 1),
         window=recipe.window,
-        context=recipe.context or (_PAIR_CONTEXT if _paired(facts) else None),
+        context=recipe.context or (_PAIR_CONTEXT if all(label.paired for label in facts.labels) else None),
         sparse=(recipe.cells, recipe.block) if recipe.cells else None,
         level_stride=1 if alone else 2,
         smallest=smallest,

@@ -11,6 +11,8 @@ from bitspot.ga.twostage.shelf import Shelf, balanced
 from bitspot.lbp.jit import kernel
 
 LOGIT = 64  # a score's steps per unit of log-odds
+LEAST_LOG_ODDS = -3.0  # a score of 0; weaker boxes are dropped
+_EASIEST = 0.02
 _SIDE = 1 << SIDE_BITS
 _OBJECTS, _MISTAKES, _ELSEWHERE = 0.4, 0.25, 0.05  # shares of the lessons; the rest are candidates
 _PASTED, _COVERED = 0.15, 0.1  # shares that get another background, or are partly hidden
@@ -31,12 +33,18 @@ class Lessons(NamedTuple):
 class Teacher:
     """Draws lessons from one shelf, and returns to the candidates and boxes that the look gets wrong."""
 
-    def __init__(self, shelf: Shelf, candidates: np.ndarray, symmetry: Symmetry, augment: float) -> None:
+    def __init__(
+        self, shelf: Shelf, candidates: np.ndarray, scores: np.ndarray, symmetry: Symmetry, augment: float
+    ) -> None:
+        """`scores` are the look's, for the candidates."""
         self._shelf, self._symmetry, self._augment = shelf, symmetry, augment
         objects = shelf.objects
         self._objects, self._chances = object_poses(objects), balanced(objects)
-        self._candidates = candidates if len(candidates) else self._objects
-        self._hardness, self._mistakes = np.ones(len(self._candidates)), candidates[:0]
+        if not len(candidates):
+            candidates, scores = self._objects, np.zeros(len(objects))
+        self._candidates, self._mistakes = candidates, candidates[:0]
+        chances = 1 / (1 + np.exp(-LEAST_LOG_ODDS - scores / LOGIT))
+        self._hardness = _hardness(chances, match(shelf, candidates, symmetry))
 
     def draw(self, count: int, rng: np.random.Generator) -> Lessons:
         shelf, symmetry = self._shelf, self._symmetry
@@ -85,8 +93,7 @@ class Teacher:
     ) -> None:
         """Take note of the look's (n, 4) side outputs, and its chance of any label."""
         shown = lessons.candidates >= 0
-        doubt = np.where(lessons.matches["overlap"][shown] < 0.5, 1, 0.3) * ~lessons.matches["ignored"][shown]
-        self._hardness[lessons.candidates[shown]] = 0.05 + chances[shown] * doubt
+        self._hardness[lessons.candidates[shown]] = _hardness(chances[shown], lessons.matches[shown])
         # A box that the look believes in is what its next look will see.
         poses = moved(lessons.shots["pose"], np.clip(sides / _SIDE, -0.5, 0.5))
         matches, sizes = (
@@ -97,6 +104,11 @@ class Teacher:
         kept = rng.random(len(poses)) < chances * np.where(wrong, 2, 0.15)
         kept &= (sizes.min(axis=0) > 2) & (sizes.max(axis=0) < 2 * self._shelf.sizes.max())
         self._mistakes = np.concatenate([self._mistakes, poses[kept]])[-_MOST_MISTAKES:]
+
+
+def _hardness(chances: np.ndarray, matches: np.ndarray) -> np.ndarray:
+    """How often to draw candidates: false ones that the look believes in most."""
+    return (_EASIEST + chances * np.where(matches["overlap"] < 0.5, 1, 0.1)) * (1.001 - matches["ignored"])
 
 
 @kernel

@@ -20,6 +20,7 @@ from bitspot.lbp.threads import thread_map
 
 _MINED_PER_VIEW = 50  # candidates in each photo
 _MINING_PHOTOS, _FLOOR_PHOTOS = 400, 40
+_FINEST_SIZE = 12  # px; mining looks for somewhat smaller objects than a scan will, down to this
 _HITS_PER_CANDIDATE = 5  # more would only be sorted and dropped
 _TOUCHED = (0.25, 0.5)  # overlaps from which the second look can seldom, and nearly always, reach an object
 
@@ -58,7 +59,8 @@ class Proposer:
 
     def shifted(self, rng: np.random.Generator) -> Model:
         """The model with its levels at other scales, so that each scan of a photo finds other boxes."""
-        zoom = 2 ** rng.uniform(-0.2, 0.1)
+        finest = min(max(math.log2(_FINEST_SIZE / self._design.smallest), -0.8), -0.2)
+        zoom = 2 ** rng.uniform(finest, 0.1)
         return self.model(lambda aspect: zoom * self._design.smallest * math.sqrt(aspect))
 
     def raise_floors(self, shelf: Shelf, candidates: float) -> None:
@@ -81,16 +83,21 @@ class Proposer:
 def propose(
     scanner: Scanner, shelf: Shelf, photos: Sequence[int] | np.ndarray, most: int, threads: int
 ) -> Proposals:
-    """Return the best `most` candidates of each photo, kept within it as the second look will."""
+    """Return the best `most` candidates of each photo."""
 
     def scan(photo: int) -> Proposals:
         boxes, _, tables = scanner.candidates(shelf.frame(photo), (None, MAX_SIDE), most)
-        centres, halves, size = boxes[:, :2] / SUBPIXELS, boxes[:, 2:] / (2 * SUBPIXELS), shelf.sizes[photo]
-        start = np.clip(centres - halves, 0, size - 1)
-        end = np.clip(centres + halves, start + 1, size)
-        return Proposals(poses_of(photo, np.hstack([(start + end) / 2, end - start])), tables)
+        return Proposals(candidate_poses(photo, boxes, shelf.sizes[photo]), tables)
 
     return Proposals(*map(np.concatenate, zip(*thread_map(scan, photos, threads), strict=True)))
+
+
+def candidate_poses(photo: int, boxes: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """Keep the scanner's boxes within a frame of this width and height, as the second look does."""
+    centres, halves = boxes[:, :2] / SUBPIXELS, boxes[:, 2:] / (2 * SUBPIXELS)
+    start = np.clip(centres - halves, 0, size - 1)
+    end = np.clip(centres + halves, start + 1, size)
+    return poses_of(photo, np.hstack([(start + end) / 2, end - start]))
 
 
 def reached(shelf: Shelf, photos: np.ndarray, candidates: np.ndarray) -> float:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from bitspot.detectors.look import SIDES, WIDTH, Layer, Look
 from bitspot.detectors.look_features import reader_for
-from bitspot.ga.twostage.lessons import LOGIT, Teacher, grade
+from bitspot.ga.twostage.lessons import LEAST_LOG_ODDS, LOGIT, Teacher, grade
 from bitspot.ga.twostage.network import Network, Pass, Shape
 from bitspot.ga.twostage.render import Canvas, Renderer
 from bitspot.ga.twostage.shelf import Shelf
@@ -19,9 +19,8 @@ from bitspot.lbp.threads import thread_map
 
 _SHARDS, _SHARD = 4, 64  # a batch is always split alike, so that threads do not change its sums
 CHUNK = 32 * _SHARDS * _SHARD  # lessons that are drawn together
-_RATE, _DECAY = 0.16, 0.006  # in steps of a weight
+_RATE, _DECAY = 0.16, 0.008  # in steps of a weight
 _WARMING, _COOLING = 0.03, 0.7  # shares of the course in which the rate rises and falls
-_LEAST_LOG_ODDS = -3.0  # a score of 0; weaker boxes are dropped
 
 
 class Build(NamedTuple):
@@ -92,7 +91,7 @@ class School:
             for matrix, bias, shape in zip(matrices, biases, self.network.shapes, strict=True)
         ]
         last, outputs = layers.pop(), SIDES + self._labels
-        last.biases[SIDES:] -= round(_LEAST_LOG_ODDS * LOGIT)
+        last.biases[SIDES:] -= round(LEAST_LOG_ODDS * LOGIT)
         layers.append(Layer(last.weights[:, :outputs], last.biases[:outputs], last.shift))
         vectors, bias = table[:-1].astype(np.int8).reshape(-1, 16, WIDTH), table[-1].astype(np.int8)
         return Look(build.planes, build.block, build.context, vectors, bias, tuple(layers), looks, candidates)

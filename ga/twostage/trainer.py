@@ -13,6 +13,7 @@ from bitspot.ga.job import Job, Plan
 from bitspot.ga.twostage.choices import builds_for, candidates_per_photo, design_for, fixed_aspect
 from bitspot.ga.twostage.colours import choose_colour_planes
 from bitspot.ga.twostage.lessons import Teacher
+from bitspot.ga.twostage.mining import mine
 from bitspot.ga.twostage.poses import Symmetry, match, object_poses, varied
 from bitspot.ga.twostage.proposer import Proposer, propose, reached
 from bitspot.ga.twostage.school import CHUNK, School
@@ -30,7 +31,7 @@ _VIEW_OBJECTS, _JUDGED_PHOTOS = 4000, 300
 _ROOM_FOR_VIEWS = 20_000  # bytes; under this, the second look needs them all
 _MIRROR_LIKENESS = 0.5
 _TURNED_FROM = (0.24, 0.32)  # likenesses at which no samples are turned, and all
-_LOOKS = 3
+_LOOKS, _MINING_SCALES = 3, 4
 
 
 def train_two_stage(job: Job) -> Model:
@@ -82,7 +83,7 @@ class _Run:
             self._plan.choose("second look", f"{look.weight_bytes:,} bytes", "the largest within the budget")
             return replace(first, labels=labels, look=look, training={"plan": self._plan.entries})
 
-        for build in builds_for(job.facts):
+        for build in builds_for(self._design):
             school = School(build, len(labels), self._design.colour_tests, [job.recipe.seed, 1])
             if len(to_bytes(with_look(school))) <= job.room:
                 self._teach(school, proposer, per_photo)
@@ -175,9 +176,12 @@ class _Run:
 
             def teach(number: int = number) -> dict[str, np.ndarray]:
                 shelf, rng = self._library.shelf(number % self._library.count), self._rng(6, number)
-                scanner = job.backend.scanner(proposer.shifted(rng))
-                found = propose(scanner, shelf, range(shelf.photos), per_photo, job.threads)
-                teacher = Teacher(shelf, found.poses, self._symmetry, self._design.augment)
+                look, labels = school.look(1, 1), (Label(""),) * len(job.facts.labels)
+                models = [
+                    replace(proposer.shifted(rng), labels=labels, look=look) for _ in range(_MINING_SCALES)
+                ]
+                found = mine(list(map(job.backend.scanner, models)), shelf, 2 * per_photo, rng, job.threads)
+                teacher = Teacher(shelf, *found, self._symmetry, self._design.augment)
                 school.teach(
                     shelf,
                     teacher,

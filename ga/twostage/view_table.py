@@ -52,7 +52,7 @@ class Design(NamedTuple):
         """`aspect` is a box's width over its height."""
         area = math.prod(self.window) / (self.context or 1.3) ** 2 if self.window else self.box_cells
         box = np.clip(np.sqrt([area * aspect, area / aspect]), 2, MAX_WINDOW)
-        window = box * self.context if self.context else box + _BORDER
+        window = np.maximum(box * (self.context or 1), box + _BORDER)
         width, height = self.window or np.clip(np.round(window), MIN_WINDOW, MAX_WINDOW).astype(int).tolist()
         return Canvas((width, height), (float(box[0]), float(box[1])), reach(self.planes))
 
