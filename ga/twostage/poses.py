@@ -12,7 +12,7 @@ POSE = np.dtype([("photo", "i4"), *((name, "f4") for name in ("x", "y", "width",
 # The true box that a pose overlaps most. Its sides are measured from the pose's, in the pose's size.
 MATCH = np.dtype([("label", "i4"), ("overlap", "f4"), ("sides", "f4", 4), ("ignored", "?")], align=True)
 BACKGROUND = -1
-_TILT = math.radians(6)  # a standard deviation
+_TILT = math.radians(6)  # the mean, either way; a few samples lean much further
 _ANY_ANGLE = 0.3  # of objects that turn; the others take quarter turns, for which their boxes are exact
 
 
@@ -51,7 +51,7 @@ def varied(poses: np.ndarray, symmetry: Symmetry, rng: np.random.Generator) -> n
     count = len(poses)
     # A long box's ends move further for the same tilt.
     squareness = np.minimum(poses["width"] / poses["height"], poses["height"] / poses["width"])
-    angle = rng.normal(0, _TILT, count) * np.sqrt(squareness)
+    angle = rng.laplace(0, _TILT, count) * np.sqrt(squareness)
     if symmetry.turns:
         quarters = rng.integers(4, size=count) + rng.random(count) * (rng.random(count) < _ANY_ANGLE)
         angle += math.pi / 2 * quarters * (rng.random(count) < symmetry.turns)

@@ -19,7 +19,7 @@ from bitspot.lbp.threads import thread_map
 
 _SHARDS, _SHARD = 4, 64  # a batch is always split alike, so that threads do not change its sums
 CHUNK = 32 * _SHARDS * _SHARD  # lessons that are drawn together
-_RATE, _DECAY = 0.16, 0.008  # in steps of a weight
+_RATE, _DECAY = 0.16, 0.005  # in steps of a weight
 _WARMING, _COOLING = 0.03, 0.7  # shares of the course in which the rate rises and falls
 
 

@@ -22,7 +22,7 @@ from bitspot.ga.twostage.view_table import ViewTable
 from bitspot.ga.twostage.views import find_likeness, find_views
 
 _ROUNDS = 4
-_LESSONS_PER_SAMPLE = 100  # in each round
+_LESSONS_PER_SAMPLE = 125  # in each round
 _FEWEST_CHUNKS = 12  # even when told to stop, since an untrained look finds nothing
 _SHELF_SIZE = 18  # px; the smallest object needs no more, so larger photos are shrunk
 _VIEWS = (1, 3)
