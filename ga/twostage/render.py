@@ -11,6 +11,7 @@ from bitspot.lbp.jit import inner, kernel
 from bitspot.lbp.patches import FINE, Grid, Lattice, new_lattice, octave_for, sample, sample_halved
 
 _NOISE = np.random.RandomState(0).standard_normal(1 << 16).astype(np.float32)
+_GREY = 0.16  # of the shots
 _NOISE_STARTS = 1 << 15
 SHOT = np.dtype(
     [
@@ -66,7 +67,7 @@ def draw_shots(poses: np.ndarray, strength: float, rng: np.random.Generator) -> 
     shots["noise"] = sometimes(0.4, 0, 5)
     shots["noise_start"] = rng.integers(_NOISE_STARTS, size=count)
     shots["blur"] = 2 ** (sometimes(0.5, -0.4, 0.4) + sometimes(0.2, 0, 1.2))
-    shots["saturation"] = 2 ** sometimes(1, -0.6, 0.5) * (rng.random(count) > 0.08)
+    shots["saturation"] = 2 ** sometimes(1, -0.6, 0.5) * (rng.random(count) > _GREY)
     casts = (2 ** (sometimes(0.6, -0.12, 0.12) * (shots["saturation"] > 0)) for _ in range(2))
     shots["red_gain"], shots["blue_gain"] = casts
     return shots
