@@ -5,6 +5,7 @@ from itertools import accumulate, compress
 from typing import Any, NamedTuple
 
 import numpy as np
+from bitspot.detectors.model import MAX_TABLES
 from bitspot.ga import format1
 from bitspot.ga.builtin import builtin_backgrounds
 from bitspot.ga.duplicates import duplicate_groups
@@ -81,7 +82,9 @@ def prepare(
 
 
 def _split(photos: Sequence[Photo], labels: Sequence[str], groups: np.ndarray) -> Split:
-    """A template is never held out."""
+    """A template is never held out. All labels count, so that choosing some changes no split."""
+    known = {box.label for photo in photos for box in photo.boxes if not box.ignore}
+    labels = sorted(known) if len(known) <= MAX_TABLES else labels
     real = np.array([not isinstance(photo, Template) for photo in photos])
     if not real.any():
         return Split(real)

@@ -12,7 +12,7 @@ from bitspot.ga.calibration import calibrate
 from bitspot.ga.floors import choose_floor, false_acceptance
 from bitspot.ga.job import Job, Plan
 from bitspot.ga.rounds import TableTrainer
-from bitspot.ga.targets import Target, plan_targets
+from bitspot.ga.targets import Target, plan_rivals, plan_targets
 
 _ROUNDS = 9
 _GENERATED_BACKGROUNDS = 12  # so that there are negatives even when the user's photos have none
@@ -109,5 +109,4 @@ class _Run:
         return calibrate(model, self._job.validator, coarse=True).training["validation"]["mean_recall"]
 
     def _assemble(self, drafts: Sequence[Draft], *floors: int) -> Model:
-        rivals = {label.name: label.rivals for label in self._job.facts.labels}
-        return assemble(drafts, floors, self._job.recipe.exit_loss, rivals)
+        return assemble(drafts, floors, self._job.recipe.exit_loss, plan_rivals(self._job.facts.labels))

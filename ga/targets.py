@@ -20,6 +20,7 @@ _MANY_OBJECTS = 1000
 _TABLE_CELLS = 2048
 _SMALLEST_DEFAULT, _SMALLEST_FOR_CROPS = 20, 48  # px
 _SHADOWS = 0.1
+_RIVAL_RATIO = 1.5
 _CELLS_PER_GENERATION, _FEWEST_GENERATIONS, _MOST_GENERATIONS = 12, 30, 150
 
 
@@ -91,6 +92,25 @@ def plan_targets(
             )
         )
     return targets
+
+
+def plan_rivals(labels: tuple[LabelFacts, ...]) -> dict[str, int]:
+    """Only labels of about one size and shape compete.
+
+    Grouping removes every rival within a better box, so a weak large box would hide small objects.
+    """
+    leaders: list[LabelFacts] = []
+    groups = {}
+    for label in labels:
+        alike = [
+            label.rivals == leader.rivals
+            and np.abs(np.log(np.median(label.sizes, axis=0) / np.median(leader.sizes, axis=0))).max()
+            < math.log(_RIVAL_RATIO)
+            for leader in leaders
+        ]
+        groups[label.name] = alike.index(True) if any(alike) else len(leaders)
+        leaders += [] if any(alike) else [label]
+    return groups
 
 
 def _plan_window(

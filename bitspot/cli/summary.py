@@ -13,7 +13,6 @@ from bitspot.scanning import printable
 
 _ENOUGH_OBJECTS = 200
 _ENOUGH_HELD_OUT = 30
-_MOST_CHOICES = 20
 _FIGURES = {"recall": "recall", "precision": "precision", "f1": "F1", "ap50": "AP50"}
 
 
@@ -25,7 +24,7 @@ def training_summary(info: dict[str, Any], path: Path, seconds: float) -> str:
     rows = [
         ("Model", f"{path}, {path.stat().st_size:,} bytes, trained in {seconds:.0f} s"),
         ("Tables", f"{len(info['tables'])}, of {info['table_bytes']:,} bytes in all"),
-        *_headed("Chosen", _choices(training["plan"])),
+        *_headed("Chosen", _choices(training["plan"], info["labels"])),
         ("Smallest object", f"{info['min_size']} px, unless a scan sets --min-size"),
         *([("Mirrored", ", ".join(training["mirrored"]) or "no")] if "mirrored" in training else []),
         *_overall(quality, measured),
@@ -41,15 +40,16 @@ def _headed(name: str, lines: Sequence[str]) -> list[tuple[str, str]]:
     return [("" if number else name, line) for number, line in enumerate(lines)]
 
 
-def _choices(plan: dict[str, dict[str, Any]]) -> list[str]:
-    """The values, wrapped; the reasons are left to `bitspot info`."""
-    lines = [""]
-    for name, entry in list(plan.items())[:_MOST_CHOICES]:
-        choice = f"{name} {_plain(entry['value'])}; "
-        if len(lines[-1] + choice) > 90:
-            lines.append("")
-        lines[-1] += choice
-    lines[-1] += f"`bitspot info` {'lists the rest and ' * (len(plan) > _MOST_CHOICES)}says why"
+def _choices(plan: dict[str, dict[str, Any]], labels: Sequence[str]) -> list[str]:
+    """The values, wrapped. The reasons, and all but the window of each of several labels, are left out."""
+    lines, endings = [""], tuple(f" of {label}" for label in labels)
+    for name, entry in plan.items():
+        if name.startswith("window") or not name.endswith(endings):
+            choice = f"{name} {_plain(entry['value'])}; "
+            if len(lines[-1] + choice) > 90:
+                lines.append("")
+            lines[-1] += choice
+    lines[-1] += "`bitspot info` says why"
     return [line.rstrip() for line in lines if line]
 
 

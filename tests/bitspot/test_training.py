@@ -152,7 +152,7 @@ def test_mirroring_is_chosen_for_faces_and_not_for_text():
 
 @pytest.mark.parametrize("count", [1, 10])
 def test_very_few_objects_train_and_the_record_says_what_was_measured(count):
-    detector = train(planted_photos(count), size=None, samples=500)
+    detector = train(planted_photos(count), size=16)
     training = detector.info()["training"]
     assert (training["validation"]["recall"] is None) == (count == 1)
     assert training["calibrated_on_generated"]

@@ -14,7 +14,7 @@ from bitspot.ga.sampling import camera, positives
 from bitspot.ga.sampling.crops import tile_crops
 from bitspot.ga.sampling.cutouts import CutoutSource
 from bitspot.ga.sampling.mining import Miner
-from bitspot.ga.targets import plan_targets
+from bitspot.ga.targets import plan_rivals, plan_targets
 from bitspot.ga.truth.matching import is_background
 from bitspot.ga.truth.photos import Box, Photo
 from scipy import ndimage
@@ -114,6 +114,13 @@ def test_the_other_eye_is_no_negative_but_the_other_arrow_is():
 def test_eyes_compete_with_each_other_but_not_with_faces():
     groups = rival_groups(builtin_photos(5), (*EYES, "face"))
     assert groups["left-eye"] == groups["right-eye"] != groups["face"]
+
+
+def test_single_stage_labels_compete_only_at_about_one_size():
+    sizes = {"red": (100, 100), "white": (190, 180), "other red": (110, 90), "rod": (30, 100)}
+    photos = [Photo("", list, (Box(name, 0, 0, *size),)) for name, size in sizes.items()]
+    groups = plan_rivals(tuple(label_facts(photos, name, [name]) for name in sizes))
+    assert list(groups.values()) == [0, 1, 0, 2]
 
 
 @pytest.mark.parametrize("seed", range(4))
