@@ -14,10 +14,12 @@ import cv2
 import numpy as np
 from bitspot.ga.survey import THUMBNAIL, Glance
 from bitspot.ga.truth.photos import Photo
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 _SAME_SCENE, _SAME_BOXES = 0.8, 0.6  # correlations
+_NEXT_FRAME, _PAN = 0.6, 2  # enough for photos whose names follow each other; thumbnail pixels
 _FIXED_CAMERA = 0.25  # of the photos
 _BLOCK = 256  # photos that are all compared with each other
 _SORTINGS = 8
@@ -33,8 +35,11 @@ def duplicate_groups(photos: Sequence[Photo], glances: Sequence[Glance]) -> np.n
     copies = np.concatenate(
         [_same_key([glance.checksum for glance in glances]), _same_key(_originals(photos))]
     )
-    blocks = list(_blocks(photos, details))
-    scenes = _components(count, [copies, *(_links(block, _alike(details[block])) for block in blocks)])
+    by_name = np.array(sorted(range(count), key=lambda index: _numbered(photos[index].name)))
+    blocks, frames = list(_blocks(by_name, details)), _next_frames(by_name, details)
+    scenes = _components(
+        count, [copies, frames, *(_links(block, _alike(details[block])) for block in blocks)]
+    )
 
     fixed = np.bincount(scenes)[scenes] > _FIXED_CAMERA * count
     links = [copies, _same_key(np.where(fixed, -1 - np.arange(count), scenes).tolist())]
@@ -90,12 +95,20 @@ def _alike(details: np.ndarray, layouts: np.ndarray | None = None) -> np.ndarray
     return alike[0] | alike[1]
 
 
-def _blocks(photos: Sequence[Photo], details: np.ndarray) -> Iterator[np.ndarray]:
+def _next_frames(by_name: np.ndarray, details: np.ndarray) -> np.ndarray:
+    """Return the pairs of consecutive photos that are alike, even if the camera has moved between them."""
+    earlier, later = details[by_name[:-1]], np.pad(details[by_name[1:]], ((0, 0), (_PAN, _PAN), (_PAN, _PAN)))
+    moved = sliding_window_view(later, (THUMBNAIL, THUMBNAIL), axis=(1, 2))
+    products = np.einsum("nyx,nijyx->nij", earlier, moved, dtype=np.int32).max(axis=(1, 2))
+    return np.column_stack([by_name[:-1], by_name[1:]])[products >= _NEXT_FRAME * _UNIT**2]
+
+
+def _blocks(by_name: np.ndarray, details: np.ndarray) -> Iterator[np.ndarray]:
     """Yield photos to compare: neighbours by name, and those that random projections sort together."""
-    orders = [np.array(sorted(range(len(photos)), key=lambda index: _numbered(photos[index].name)))]
-    symmetric = (details + details[:, :, ::-1]).reshape(len(photos), -1).astype(np.float32)
+    orders = [by_name]
+    symmetric = (details + details[:, :, ::-1]).reshape(len(details), -1).astype(np.float32)
     rng = np.random.RandomState(0)
-    for _ in range(_SORTINGS if len(photos) > _BLOCK else 0):
+    for _ in range(_SORTINGS if len(details) > _BLOCK else 0):
         directions = rng.choice([-1, 1], (THUMBNAIL**2, 24)).astype(np.float32)
         orders.append(np.lexsort((symmetric @ directions > 0).T))
     for order in orders:

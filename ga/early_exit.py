@@ -46,7 +46,8 @@ def plan_exit(samples: Samples, words: np.ndarray, used: np.ndarray) -> ExitPlan
     """`samples` are typical objects and random backgrounds, a few thousand of each."""
     cells = np.flatnonzero(used)
     codes = samples.by_class(unpack(samples.packed[:, cells], samples.first_negative + samples.negatives))
-    objects, backgrounds = (words[cells] >> part & 1 for part in codes)
+    low, high = words[cells].astype(np.uint8), (words[cells] >> 8).astype(np.uint8)  # bytes halve the memory
+    objects, backgrounds = (np.where(part < 8, low, high) >> (part & 7) & 1 for part in codes)
     # The weak objects set the bounds, and a block of windows runs until its strongest background stops.
     weak = objects[np.argsort(objects.sum(axis=1), kind="stable")[: math.ceil(0.3 * len(objects))]]
     strong = backgrounds[np.argsort(backgrounds.sum(axis=1), kind="stable")[int(0.85 * len(backgrounds)) :]]

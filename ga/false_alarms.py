@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from bitspot.detectors.calibration import Curve
 
-_TRUSTED_COUNT = 8  # false boxes; rarer rates are extrapolated
+TRUSTED_COUNT = 8  # false boxes; rarer rates are extrapolated
 _FEWEST_IN_A_BAND = 40
 
 
@@ -45,7 +45,7 @@ def _ladder(scores: np.ndarray, ratio: int) -> dict[int, float]:
     scores = np.sort(np.maximum(scores, 1))[::-1]
     points = {int(scores[-1]): float(len(scores))} if len(scores) else {1: 1.0}
     rank = len(scores) // ratio
-    while rank >= _TRUSTED_COUNT:
+    while rank >= TRUSTED_COUNT:
         threshold = int(scores[rank]) + 1
         if 0 < (count := float(np.sum(scores >= threshold))) < 0.9 * min(points.values()):
             points[threshold] = count

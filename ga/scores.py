@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from bitspot.detectors.calibration import Confidence
+from bitspot.ga.false_alarms import TRUSTED_COUNT
 from bitspot.ga.truth.curves import curve_of
 from bitspot.ga.validation import Tally
 
@@ -34,7 +35,8 @@ def best_thresholds(tallies: Sequence[Tally], comparable: bool, quiet: Sequence[
         weights = np.exp((f1 - f1.max()) * np.sqrt(max(tally.objects, _FEWEST_OBJECTS)) / _F1_NOISE)
         best = float(np.average(roots, weights=weights))
         f1_when_quiet, best_f1 = np.interp([enough**0.5, best], roots, f1)
-        thresholds.append(min(round(best**2), enough) if f1_when_quiet >= best_f1 else round(best**2))
+        lowered = f1_when_quiet >= best_f1 and len(tally.false) >= TRUSTED_COUNT  # else `quiet` is a guess
+        thresholds.append(min(round(best**2), enough) if lowered else round(best**2))
     return thresholds
 
 

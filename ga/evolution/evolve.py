@@ -64,7 +64,6 @@ class Evolution:
         self._toolbox.register("mutate", mutate_blindly, rng=rng)
         self._toolbox.register("guide", mutate_guided, rng=rng)
         self._toolbox.register("select", tools.selBest, k=PARENTS)
-        self._toolbox.register("evaluate", self._evaluate)
         self.hall_of_fame = tools.HallOfFame(1, similar=Individual.same_as)
         self.logbook = tools.Logbook()
         self._population: list[Individual] = []
@@ -93,7 +92,7 @@ class Evolution:
             child.fitness.values, child.threshold = (loss,), threshold
 
     def _admit(self, children: list[Individual]) -> None:
-        self._toolbox.evaluate(children)
+        self._evaluate(children)  # in the toolbox it would make a cycle, which keeps the samples in memory
         # Equal losses are nearly always clones, which would crowd out the other parents.
         distinct = {one.fitness.values: one for one in self._population + children}
         self._population = self._toolbox.select(distinct.values())

@@ -1,4 +1,5 @@
 import random
+import weakref
 
 import numpy as np
 import pytest
@@ -11,8 +12,9 @@ from bitspot.ga.evolution.operators import Individual, cross_cells, flip
 from bitspot.ga.evolution.sparse import Sparsity
 from bitspot.ga.population import CpuScorer
 from bitspot.ga.samples import Samples
+from bitspot.ga.sampling.pool import encode_samples
 from bitspot.lbp.nibbles import pack
-from bitspot.lbp.planes import NAMED_PLANES
+from bitspot.lbp.planes import NAMED_PLANES, named_planes
 from scipy.optimize import minimize_scalar
 
 CPU = choose_backend("cpu")
@@ -104,3 +106,14 @@ def test_mutated_codes_stay_within_the_format():
         seen.add(plane := mutate_plane(plane, rng))
         assert plane.reach <= 5 and all(0 <= bit.threshold < 255 for bit in plane.comparisons)
     assert len(seen) > 500
+
+
+def test_an_evolution_lets_go_of_its_samples_at_once():
+    rng = np.random.default_rng(0)
+    patches = rng.integers(0, 256, (2, 50, 6, 6), np.uint8)
+    samples, search = encode_samples(*patches, named_planes(["lbp4"]), 1), Search(choose_backend("cpu"), 0.3)
+    evolution = Evolution(counted(samples, search, rng), samples, search, rng)
+    evolution.run(2)
+    watched = weakref.ref(samples.packed)
+    del samples, evolution
+    assert watched() is None

@@ -42,6 +42,11 @@ def test_a_clip_is_held_out_whole(clips):
     assert split.independent and split.held_out.sum() == 70 and len(set(groups[split.held_out])) == 1
 
 
+def test_frames_far_apart_are_joined_by_their_names():
+    photos = [frame for seed in range(5) for frame in clip(seed, 70)[::4]]
+    assert same_partition(groups_of(photos), np.arange(90) // 18)
+
+
 def test_one_clip_leaves_nothing_independent():
     photos = clip(0, 40)
     split = split_photos(photos, ["thing"], groups_of(photos))
