@@ -14,6 +14,7 @@ import numpy as np
 import bitspot
 
 SIZES = {"eye": (20, 90), "face": (24, 1000)}
+WILD_MIN_SIZE = 20
 TEST_SETS = ("faces/test.json", "bioid/test.json")
 EYES = ["--label", "left-eye", "--label", "right-eye"]
 

@@ -20,12 +20,11 @@ from bitspot.lbp import simd
 import bitspot
 from bench.cnn import Sighting
 from bench.coco import LOOSE, TestSet, sightings
-from bench.common import SIZES, TEST_SETS, best_times, figures, print_table
+from bench.common import SIZES, TEST_SETS, WILD_MIN_SIZE, best_times, figures, print_table
 from bench.objects import Race, object_sets, trained
 from bench.speed import photo_frames, scan_with, small_frames
 
 YUNET = "face_detection_yunet_2023mar.onnx"  # in DATA; from the OpenCV model zoo
-WILD_MIN_SIZE = 20
 _YUNET_LOOSE, _YUNET_USUAL, _YUNET_OVERLAP = 0.05, 0.6, 0.3
 _TIMED_PHOTOS = 30
 

@@ -15,7 +15,8 @@ LEAST_LOG_ODDS = -3.0  # a score of 0; weaker boxes are dropped
 _EASIEST = 0.02
 _SIDE = 1 << SIDE_BITS
 _OBJECTS, _MISTAKES, _ELSEWHERE = 0.4, 0.25, 0.05  # shares of the lessons; the rest are candidates
-_PASTED, _COVERED = 0.15, 0.1  # shares that get another background, or are partly hidden
+_PASTED, _COVERED = 0.2, 0.2  # shares that get another background, or are partly hidden
+_RELIT = 0.4  # of those, which get their own pixels there instead, in shadow or glare
 _MOST_MISTAKES = 30_000
 _UNIT = np.array([-0.5, -0.5, 0.5, 0.5], np.float32)
 # A score should rise from no to yes between these overlaps, mostly judged after the look's own move.
@@ -80,6 +81,9 @@ class Teacher:
         shots["behind"] = anywhere(self._shelf, shots["pose"], rng)
         behind = match(self._shelf, np.ascontiguousarray(shots["behind"]), self._symmetry)
         shots["pasted"] = (behind["overlap"] < 0.1) & ~behind["ignored"]
+        relit = rng.random(count) < _RELIT * self._augment
+        shots["behind"][relit], shots["pasted"][relit] = shots["pose"][relit], 1
+        shots["behind_gain"][relit] = 2 ** rng.uniform(-2, 2, count)[relit]
         sides = np.where(matches["overlap"][:, None] > 0.2, matches["sides"], rng.normal(0, 0.15, (count, 4)))
         shots["keep"], shots["cover"] = sides + _UNIT * rng.uniform(1, 1.3, (count, 4)), 9
         middle, size = rng.uniform(-0.7, 0.7, (covered, 2)), rng.uniform(0.3, 0.8, (covered, 2))

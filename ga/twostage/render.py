@@ -20,6 +20,7 @@ SHOT = np.dtype(
         ("keep", "f4", 4),  # left, top, right and bottom, from the centre, in the pose's size
         ("cover", "f4", 4),  # inside this, what is behind shows too
         ("pasted", "i4"),
+        ("behind_gain", "f4"),  # of its grey; with the pose itself behind, this makes shadows and glare
         ("blur", "f4"),  # the octave is chosen as if the samples were this many times further apart
         ("noise_start", "i4"),
         *((name, "f4") for name in ("gain", "bend", "haze", "slope_x", "slope_y", "noise")),
@@ -48,7 +49,9 @@ class Patches(NamedTuple):
 def plain_shots(poses: np.ndarray) -> np.ndarray:
     shots = np.zeros(len(poses), SHOT)
     shots["pose"] = poses
-    shots["blur"] = shots["gain"] = shots["saturation"] = shots["red_gain"] = shots["blue_gain"] = 1
+    shots["behind_gain"] = shots["blur"] = shots["gain"] = shots["saturation"] = shots["red_gain"] = shots[
+        "blue_gain"
+    ] = 1
     return shots
 
 
@@ -186,9 +189,10 @@ def _draw_grey(shelf: Shelf, shot: np.record, easel: _Easel, noise: np.ndarray, 
     if shot.pasted:
         _sample_grey(shelf, shot.behind, shot.blur, easel, behind)
         _shares_behind(shot, easel.box, easel.patch, shares)
+        light = shot.behind_gain
         for i in range(len(grey)):
-            own = np.float32(grey[i])
-            grey[i] = np.int32(own + shares[i] * (np.float32(behind[i]) - own) + half)
+            own, other = np.float32(grey[i]), min(light * np.float32(behind[i]), np.float32(255))
+            grey[i] = np.int32(own + shares[i] * (other - own) + half)
     bend, haze, sigma, grain = shot.bend, shot.haze, shot.noise, noise[shot.noise_start :]
     (width, height), columns, rows = easel.patch.size, easel.patch.columns, easel.patch.rows
     across, down = np.float32(shot.gain * shot.slope_x / width), np.float32(shot.gain * shot.slope_y / height)

@@ -30,7 +30,8 @@ _VIEW_GAIN = 0.01  # of the objects; less is not worth the time of more tables
 _VIEW_OBJECTS, _JUDGED_PHOTOS = 4000, 300
 _ROOM_FOR_VIEWS = 20_000  # bytes; under this, the second look needs them all
 _MIRROR_LIKENESS = 0.5
-_TURNED_FROM = (0.24, 0.32)  # likenesses at which no samples are turned, and all
+_TURNED_FROM = (0.21, 0.32)  # likenesses at which no samples are turned, and the most
+_MOST_TURNED = 0.35  # even objects seen from above have favourite angles, and a turned box is only a guess
 _LOOKS, _MINING_SCALES = 3, 4
 
 
@@ -108,7 +109,7 @@ class _Run:
             else f"mirror images' likeness is {flipped:.2f}"
         )
         mirror = plan.choose("mirror", alike, reason, self._job.recipe.mirror)
-        share = round(float(np.interp(turned, _TURNED_FROM, (0, 1))), 2)
+        share = round(float(np.interp(turned, _TURNED_FROM, (0, _MOST_TURNED))), 2)
         turns = plan.choose("turned share", share, f"{turned:.0%} of turned objects pass for true ones")
         return Symmetry(in_mirror if mirror else None, turns)
 
