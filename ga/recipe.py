@@ -121,8 +121,14 @@ class Recipe:
     @property
     def single_stage(self) -> bool:
         """Whether the settings ask for the original model: one grey table per label, and nothing more."""
-        if self.colour or self.second_look or (self.views or 1) > 1:
-            return False
+        return self._shapes_table and not (self.colour or self.second_look or (self.views or 1) > 1)
+
+    @property
+    def has_second_look(self) -> bool:
+        return not self._shapes_table if self.second_look is None else self.second_look
+
+    @property
+    def _shapes_table(self) -> bool:
         given = self.given()
         return any(one.setting.panel == TABLE and one.name in given for one in declared(Recipe))
 

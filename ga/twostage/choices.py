@@ -88,7 +88,7 @@ def design_for(job: Job, plan: Plan) -> Design:
         "smaller objects are too few to be worth their time",
         recipe.min_size and round(recipe.min_size * root_aspect, 1),
     )
-    alone = recipe.second_look is False  # then the tables decide, and need to be finer
+    alone = not recipe.has_second_look  # then the tables decide, and need to be finer
     return Design(
         planes=named_planes(recipe.code_names or _CODES),
         box_cells=_BOX_CELLS * (3 if alone else 1),

@@ -70,11 +70,13 @@ class _Run:
     def model(self) -> Model:
         job = self._job
         labels = tuple(Label(label.name, label.rivals) for label in job.facts.labels)
-        if job.recipe.second_look is False:
+        if not job.recipe.has_second_look:
             first = self._sized(self._tables_by_label())
             return replace(first, labels=labels, training={"plan": self._plan.entries})
         per_photo = candidates_per_photo(job.facts, int(np.bincount(self._shelf.objects["photo"]).max()))
-        per_frame = min(math.ceil(per_photo * math.prod(REFERENCE_FRAME) / self._photo_area), MAX_CANDIDATES)
+        # Large photos may be shrunk before a scan, and still hold as many objects.
+        frames = min(self._photo_area / math.prod(REFERENCE_FRAME), 1)
+        per_frame = min(math.ceil(per_photo / frames), MAX_CANDIDATES)
         self._plan.choose("candidates", per_frame, "per 640x480, from the objects' size and crowding")
         proposer = self._choose_views(per_photo)
         first, aspect = self._sized(proposer), fixed_aspect(job.facts, self._plan)

@@ -108,9 +108,7 @@ def test_photos_that_do_not_fit_in_memory_take_turns(monkeypatch):
 
 
 def test_colour_tables_can_do_without_the_second_look():
-    detector = bitspot.train(
-        plate_photos(40), size=10, colour=True, second_look=False, samples=2000, backend="cpu"
-    )
+    detector = bitspot.train(plate_photos(40), size=10, colour=True, samples=2000, backend="cpu")
     assert not detector.model.look and [table.window for table in detector.model.tables] == [(10, 10)] * 2
     assert found_share(detector, 0.5) > 0.6
 
