@@ -72,7 +72,7 @@ def test_a_colour_model_keeps_to_its_grey_threshold_on_photos_without_colour():
         assert figures["recall@default"]["value"] == bool(detector.detect(pixels)) == expected
 
 
-@pytest.mark.parametrize(("seed", "look"), [(4, False), (2, True)])
+@pytest.mark.parametrize(("seed", "look"), [(4, False), (9, True)])
 def test_a_model_of_any_shape_gets_the_counts_that_scanning_gives(tmp_path, seed, look):
     rng = np.random.default_rng(seed)
     model = random_model(rng, mixed=True, colour=True)
