@@ -14,7 +14,8 @@ from typing import NamedTuple
 
 import bitspot
 from bench.common import print_table
-from bench.firmware import frames
+from bench.firmware import Run, frames
+from bitspot.images import list_images
 from tests.detectors.export.simulators import Verilator, python_hits, simulate
 
 FRAME = (320, 240)
@@ -88,7 +89,8 @@ def route(folder: Path, chip: Chip) -> tuple[float, str]:
 def measure(name: str, options: argparse.Namespace, folder: Path) -> list[str]:
     chip = CHIPS[name]
     model = options.model or chip.model
-    detector, photos = bitspot.load(model), frames(options.data / "bioid", options.photos, FRAME)
+    detector = bitspot.load(model)
+    photos = frames(list_images(options.data / "bioid"), options.photos, Run(model, FRAME, None))
     bitspot.export_model(detector, folder, target="verilog", name="core", frame=FRAME)
     simulation = simulate(folder, Verilator(folder, "-O1").build(folder, "core"), photos)
     if simulation.hits != [python_hits(detector.model, photo) for photo in photos]:
