@@ -13,10 +13,11 @@ from bitspot.detectors.modelfile import shipped_names
 from bitspot.ga.truth.photos import Box, Photo
 
 import bitspot
-from bench.common import SIZES, TEST_SETS, figures, figures_of, kind_of, print_table, run_parts
+from bench.coco import LOOSE, TestSet, sightings
+from bench.common import SIZES, TEST_SETS, WILD_MIN_SIZE, figures, figures_of, kind_of, print_table, run_parts
 from bitspot.datasets import Dataset, load_dataset
 
-FAMILIES = {"eye": ["eye", "eye-20", "eye-8"], "face": ["face"]}
+FAMILIES = {"eye": ["eye", "eye-20", "eye-8"], "face": ["face", "face-wild"]}
 
 
 def shown(value: float | None, form: str = ".3f") -> str:
@@ -62,6 +63,24 @@ def shrunk(dataset: Dataset, width: int) -> Dataset:
     return replace(dataset, photos=photos)
 
 
+def wild(data: Path) -> None:
+    """Faces in any pose, judged by pycocotools. F1 is at the model's own threshold."""
+    test = TestSet(data / "wild-faces/test.json")
+    greys = [cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) for image in test.images]
+
+    def row(name: str, title: str, images: list[np.ndarray]) -> list[str]:
+        scan = partial(sightings, bitspot.load(name), min_size=WILD_MIN_SIZE)
+        loose = test.judge([scan(image, false_alarms=LOOSE) for image in images])
+        return [
+            f"`{name}`",
+            title,
+            *map(shown, (loose.ap50, loose.ap75, test.judge(list(map(scan, images))).f1)),
+        ]
+
+    runs = ("face-wild", "colour", test.images), ("face-wild", "grey", greys), ("face", "grey", greys)
+    print_table(["model", "photos", "AP50", "AP75", "F1"], (row(*run) for run in runs))
+
+
 def without_early_exit(model: Model) -> Model:
     last_only = (
         replace(t, bounds=t.bounds * (np.arange(len(t.bounds)) == len(t.bounds) - 1)) for t in model.tables
@@ -82,7 +101,7 @@ def shortcuts(data: Path) -> None:
 def calibration(data: Path) -> None:
     """Count false boxes on the test scenes that have no face, per 640×480 of their pixels."""
     scenes = [photo.read() for photo in load_dataset(data / TEST_SETS[0]).photos if not photo.boxes]
-    frames, rates = sum(scene.size for scene in scenes) / (640 * 480), (0.1, 1, 10, 30)
+    frames, rates = sum(scene.size for scene in scenes) / (640 * 480), (None, 0.1, 1, 10, 30)
 
     def row(name: str) -> list[str]:
         detect, sizes = bitspot.load(name).detect, SIZES[kind_of(name)]
@@ -92,10 +111,13 @@ def calibration(data: Path) -> None:
         ]
 
     print_table(
-        [f"on {frames:.0f} frames' worth", *(f"asked for {rate}" for rate in rates)],
+        [
+            f"on {frames:.0f} frames' worth",
+            *(f"asked for {rate}" if rate else "by default" for rate in rates),
+        ],
         map(row, shipped_names()),
     )
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, {"recall": recall, "shortcuts": shortcuts, "calibration": calibration})
+    run_parts(__doc__, {part.__name__: part for part in (recall, wild, shortcuts, calibration)})

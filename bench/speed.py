@@ -2,7 +2,7 @@
 
 import statistics
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,8 +11,9 @@ from typing import Any
 import cv2
 import numpy as np
 from bitspot.detectors.baselines.cascade import Cascade, haar, one_opencv_thread
-from bitspot.detectors.grouping import group_hits
+from bitspot.detectors.grouping import best_candidates, group_hits
 from bitspot.detectors.hits import hit_capacity
+from bitspot.detectors.levels import Level, ladder_of
 from bitspot.detectors.model import STAGE
 from bitspot.detectors.scanner import Scanner
 from bitspot.lbp import simd
@@ -130,13 +131,30 @@ def _shuffles(tables: np.ndarray, codes: np.ndarray, rounds: int) -> None:
     simd.store(codes, 0, wide)
 
 
+def after_hits(
+    scanner: Scanner, levels: Sequence[Level], frames: list[np.ndarray], hits: list[np.ndarray]
+) -> tuple[float, float]:
+    """Return the seconds that grouping and the second look take."""
+    model, looker = scanner.model, scanner.looker
+    if looker is None:
+        return best_times([partial(group_hits, model, levels)], hits, 10)[0], 0
+    group = partial(
+        best_candidates, model, ladder_of(levels), most=looker.look.candidates_in(frames[0].shape)
+    )
+    work = [(scanner.picture(frame), group(some).boxes) for frame, some in zip(frames, hits, strict=True)]
+    lowest = np.array([label.threshold or 1 for label in model.labels], np.int64)
+    (looking,) = best_times([lambda given: looker.detect(*given, lowest, 1)], work, 10)
+    return best_times([group], hits, 10)[0], looking
+
+
 def profile(data: Path) -> None:
     """Split a frame's time by timing tables whose windows all stop after a set number of stages."""
     frames = photo_frames(data)
 
     def row(name: str) -> list[str]:
         model, sizes, capacity = bitspot.load(name).model, SIZES[kind_of(name)], hit_capacity(frames[0].shape)
-        levels = Scanner(model).levels(frames[0].shape, sizes)
+        scanner = Scanner(model)
+        levels = scanner.levels(frames[0].shape, sizes)
 
         def stopping_after(stages: int) -> Callable[[np.ndarray], np.ndarray]:
             tables = (
@@ -147,14 +165,20 @@ def profile(data: Path) -> None:
                 Scanner(replace(model, tables=tuple(tables))).hits, levels=levels, capacity=capacity
             )
 
-        scan = partial(Scanner(model).hits, levels=levels, capacity=capacity)
+        scan = partial(scanner.hits, levels=levels, capacity=capacity)
         whole, hits, one, eight = best_times(
             [scan_with(name), scan, stopping_after(1), stopping_after(8)], frames, 10
         )
-        (grouping,) = best_times([partial(group_hits, model, levels)], list(map(scan, frames)), 10)
+        grouping, looking = after_hits(scanner, levels, frames, list(map(scan, frames)))
         stage = (eight - one) / 7
         blocks = len(model.tables) * sum(-(-level.columns // simd.LANES) * level.rows for level in levels)
-        parts = (one - stage, hits - one + stage, grouping, max(whole - hits - grouping, 0))
+        parts = (
+            one - stage,
+            hits - one + stage,
+            grouping,
+            looking,
+            max(whole - hits - grouping - looking, 0),
+        )
         depth = STAGE * parts[1] / stage
         return [
             f"`{name}`",
@@ -168,6 +192,7 @@ def profile(data: Path) -> None:
         "pyramid and codes",
         "scoring",
         "grouping",
+        "second look",
         "the rest",
         "cells a block",
         "ns a cell and block",
