@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from bitspot.description import describe
 from bitspot.detectors.grouping import SUBPIXELS, Groups
-from bitspot.detectors.levels import size_range
+from bitspot.detectors.levels import kept_widths, size_range
 from bitspot.detectors.model import CELL, Model
 from bitspot.detectors.modelfile import load_model, save_model
 from bitspot.detectors.scanner import Scanner
@@ -101,7 +101,11 @@ class Detector:
             picture = scanner.picture(view)
             # Each angle is another chance of a false box.
             lowest = lowest_scores(model, sizes, false_alarms, threshold, not picture.coloured, len(angles))
-            return scanner.detect(picture, sizes, workers, lowest)
+            groups = scanner.detect(picture, sizes, workers, lowest)
+            if model.look and (min_size or max_size):
+                (low, high), widths = kept_widths(sizes), groups.boxes[:, 2]
+                return views.pick(groups, (low <= widths) & (widths <= high))
+            return groups
 
         pixels = _checked(image)
         if region is not None:

@@ -66,6 +66,16 @@ def scanned_sizes(model: Model, sizes: Sizes) -> tuple[int, int]:
     return min(smallest_width(table, sizes) for table in model.tables), sizes[1]
 
 
+def kept_widths(sizes: Sizes) -> tuple[int, int]:
+    """Return the narrowest and widest box to report after a second look, in pixels.
+
+    A look fits a box to an object of up to twice or half the size that was scanned for. A limit that was
+    given still holds, with a factor of 1.25 for the error of the fit.
+    """
+    low, high = sizes
+    return (low or 0) * 4 // 5, min(high * 5 // 4, MAX_SIDE)
+
+
 def next_level(step: int, stride: int) -> int:
     for _ in range(stride):
         step = next_step(step)

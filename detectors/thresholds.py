@@ -15,6 +15,7 @@ from bitspot.detectors.calibration import (
     logistic,
 )
 from bitspot.detectors.levels import MAX_SIDE, Sizes, label_probes, plan_levels, smallest_width
+from bitspot.detectors.look import MOST_SCORE
 from bitspot.detectors.model import Label, Model
 
 
@@ -38,6 +39,11 @@ def label_thresholds(
             raise ValueError("give either false alarms or a threshold, not both")
         if threshold != threshold:
             raise ValueError("the threshold must be a number")
+        if model.look and MOST_SCORE < threshold < math.inf:
+            raise ValueError(
+                f"this model's scores end at {MOST_SCORE:,}, so a threshold of {threshold:,.0f} keeps "
+                "nothing; leave it out, or give false alarms"
+            )
         return (threshold,) * len(model.labels)
     if false_alarms is not None and not 0 < false_alarms < math.inf:
         raise ValueError(f"false alarms must be a number above 0, not {false_alarms}")
@@ -46,7 +52,10 @@ def label_thresholds(
     for index, label in enumerate(model.labels):
         calibration, default = _settings(label, grey)
         if false_alarms is None and default is not None:
-            thresholds.append(default if model.look else _narrowed(default, calibration, model, index, sizes))
+            default = default if model.look else _narrowed(default, calibration, model, index, sizes)
+            if calibration and scans > 1:
+                default = _shared(default, calibration, scans, allowed, *_reference_scan(model, index, sizes))
+            thresholds.append(default)
         elif calibration is None:
             raise ValueError("this model is not calibrated; give a threshold instead of false alarms")
         else:
@@ -81,6 +90,20 @@ def _narrowed(default: int, calibration: Calibration | None, model: Model, label
     if span >= max(by_span):
         return default
     return min(default, calibration.threshold(by_span[max(by_span)][0], probes, span))
+
+
+def _shared(
+    default: int,
+    calibration: Calibration,
+    scans: int,
+    allowed: float,
+    probes: list[tuple[float, int]],
+    span: int,
+) -> int:
+    """Raise a default until `scans` give the false boxes that one gave, or each gives the `allowed`."""
+    by_span = calibration.false_boxes(np.array([max(default, 1)]), probes)
+    alone = float(np.interp(span, list(by_span), np.concatenate(list(by_span.values()))))
+    return max(default, calibration.threshold(max(alone / scans, allowed), probes, span))
 
 
 def _reference_scan(model: Model, label: int, sizes: Sizes) -> tuple[list[tuple[float, int]], int]:

@@ -61,6 +61,10 @@ def shifted(groups: Groups, origin: tuple[int, int]) -> Groups:
     return groups._replace(boxes=groups.boxes + np.array([*origin, 0, 0]), centres=centres)
 
 
+def pick(groups: Groups, chosen: np.ndarray) -> Groups:
+    return Groups(*(field[chosen] for field in groups))
+
+
 def scan_tilted(
     scan: Callable[[Frame], Groups], frame: Frame, angles: Sequence[float], rivals: Sequence[int]
 ) -> tuple[Groups, np.ndarray]:
@@ -72,7 +76,7 @@ def scan_tilted(
     merged = Groups(*map(np.concatenate, zip(*parts, strict=True)))
     turns = np.repeat(angles, [len(part.scores) for part in parts])
     kept = _best_of_each(merged, np.take(rivals, merged.labels), turns)
-    return _pick(merged, kept), turns[kept]
+    return pick(merged, kept), turns[kept]
 
 
 def _scan_turned(scan: Callable[[Frame], Groups], frame: Frame, angle: float) -> Groups:
@@ -96,7 +100,7 @@ def _scan_turned(scan: Callable[[Frame], Groups], frame: Frame, angle: float) ->
         [np.rint(centres - groups.boxes[:, 2:] / 2).astype(np.int64), groups.boxes[:, 2:]]
     )
     groups = groups._replace(boxes=boxes, centres=np.rint(centres * SUBPIXELS).astype(np.int64))
-    return _pick(groups, ((centres >= 0) & (centres < size)).all(axis=1))
+    return pick(groups, ((centres >= 0) & (centres < size)).all(axis=1))
 
 
 def _best_of_each(groups: Groups, rivals: np.ndarray, turns: np.ndarray) -> np.ndarray:
@@ -108,7 +112,3 @@ def _best_of_each(groups: Groups, rivals: np.ndarray, turns: np.ndarray) -> np.n
         return close & (rivals[near] == rivals[index]) & (turns[near] != turns[index])
 
     return survivors(groups.scores, centres[:, 0], halves.max(initial=0), beats)
-
-
-def _pick(groups: Groups, chosen: np.ndarray) -> Groups:
-    return Groups(*(field[chosen] for field in groups))

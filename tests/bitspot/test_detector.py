@@ -1,6 +1,7 @@
 import multiprocessing
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -90,6 +91,30 @@ def test_angles_share_the_allowance_of_false_alarms():
     shared = detector.detect(scene(), false_alarms=300, tilt=15)
     assert listed(shared) == listed(detector.detect(scene(), threshold=detector.threshold(100), tilt=15))
     assert len(shared) < len(detector.detect(scene(), threshold=detector.threshold(300), tilt=15))
+
+
+def test_angles_share_the_false_alarms_of_a_default_threshold():
+    model = planted_detector().model
+    default, shared = (planted_detector().threshold(false_alarms) for false_alarms in (300, 100))
+    detector = bitspot.Detector(replace(model, labels=(replace(model.labels[0], threshold=default),)))
+    scores = detector.detect(scene(), tilt=15).scores
+    assert 0 < len(scores) < len(detector.detect(scene(), threshold=default, tilt=15))
+    assert len(scores) == len(detector.detect(scene(), threshold=shared, tilt=15))
+
+
+@pytest.mark.parametrize("name", ["eye", "face"])
+def test_a_second_look_reports_no_box_far_outside_the_sizes_asked_for(name):
+    detector, image = bitspot.load(name), bitspot.sample_image()
+    width = detector.detect(image).boxes[0, 2]
+    assert detector.detect(image, 0.9 * width, 1.1 * width)
+    for low, high in ((1.5 * width, None), (None, width / 1.5), (width / 2, width / 1.5)):
+        widths = detector.detect(image, low, high, threshold=1).boxes[:, 2]
+        assert all((low or 0) / 1.25 - 2 <= one <= (high or 999) * 1.25 + 2 for one in widths)
+
+
+def test_a_threshold_on_another_model_s_scale_is_refused():
+    with pytest.raises(ValueError, match="scores end at 1,023"):
+        bitspot.load("face").detect(bitspot.sample_image(), threshold=50_000)
 
 
 def test_a_frame_too_long_to_turn_is_refused():

@@ -127,7 +127,7 @@ def lay_out(job: Job) -> Layout:
         offsets += plane_offsets[table.cells[:, 0]]
         tables.append(_pack(table, offsets, range(max(rungs[0], 0), rungs[-1] + 1), _paired_stages(model)))
     steps = [level.step for level in levels] or [_TOO_LARGE_STEP]
-    look = pack_look(model.look, len(colours)) if model.look else None
+    look = pack_look(model.look, len(colours), job.sizes) if model.look else None
     colour_tests = pack_colour_tests(model.colour_planes)
     return Layout(fields, steps, comparisons, colour_tests, pack_labels(job), tables, look)
 

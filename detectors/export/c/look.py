@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from bitspot.detectors.levels import Sizes, kept_widths
 from bitspot.detectors.look import GRID, MOST_ACTIVE, WHOLE_CODES, WIDTH, Layer, Look
 from bitspot.lbp.planes import reach
 
@@ -28,10 +29,10 @@ class PackedLook(NamedTuple):
     def flash_bytes(self) -> int:
         layers = sum(20 + layer.weights.nbytes + layer.biases.nbytes for layer in self.layers)
         arrays = self.table.nbytes + self.biases.nbytes + self.cells.nbytes + 3 * len(self.comparisons)
-        return 46 + arrays + layers
+        return 50 + arrays + layers
 
 
-def pack_look(look: Look, colours: int) -> PackedLook:
+def pack_look(look: Look, colours: int, sizes: Sizes) -> PackedLook:
     planes, margin, side = len(look.planes) + 1 + colours, reach(look.planes), GRID * look.block
     size = side // 2 + 2 * margin  # of a quarter of the patch
     order, row, column = np.indices((GRID * GRID // 4, look.block, look.block)).reshape(3, -1)
@@ -61,11 +62,14 @@ def pack_look(look: Look, colours: int) -> PackedLook:
     code_words = max([len(cells) * planes + _UNROLLED, *active_words[::2]])
     scratch_words = max(WIDTH, *(8 + layer.fields["outputs"] for layer in layers))
     patch_words = size * size + (side + 2 * margin) ** 2 // 4
+    narrowest, widest = kept_widths(sizes)
     fields = {
         "desk_words": code_words + max(GRID * GRID * WIDTH // 4 + scratch_words, patch_words),
         "code_words": code_words,
         "candidates": look.candidates,
         "aspect": look.aspect,
+        "narrowest": narrowest,
+        "widest": widest,
         "lookups": len(own),
         "safe_lookups": safe,
         "grey_planes": len(look.planes),

@@ -152,7 +152,8 @@ def look_vectors(count=10):
         if seed == 1:  # a patch reaches the last octave of the thinnest frames
             model = replace(reshaped(model, 1024, window=(16, 16), overhang=(15, 15)), level_stride=3)
         smallest = max(model.smallest_size, (4, 1, 12, 25, 60)[seed % 5])
-        suite.add_model(_with_thresholds(model, rng), min_size=smallest)
+        largest = 2 * smallest if seed % 5 == 2 else None
+        suite.add_model(_with_thresholds(model, rng), min_size=smallest, max_size=largest)
         for format in ("grey", *rng.permutation(list(FORMATS)[1:])[:3].tolist()):
             suite.add_frame(random_pixels(rng, format, min(15 * smallest, 260)), format)
         suite.add_frame(cv2.resize(random_pixels(rng, "rgb565-be", 90), (96, 72)), "rgb565-be")

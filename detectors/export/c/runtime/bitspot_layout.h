@@ -74,6 +74,7 @@ typedef struct {
     uint16_t code_words; /* the first part of those */
     uint16_t candidates; /* in a 640x480 frame */
     uint16_t aspect;     /* 256 * height / width of every reported box, or 0 if the shape is free */
+    uint16_t narrowest, widest; /* of the boxes to report, in pixels */
     uint8_t lookups;      /* per block, padded to a multiple of 4 */
     uint8_t safe_lookups; /* so many at a time add up within 8 bits */
     uint8_t grey_planes, colour_planes, block, reach, context, layer_count, looks;

@@ -141,9 +141,10 @@ bitspot_status bitspot_look_again(bitspot_search *search, bitspot_box *boxes, si
             if (!best) break;
             merge(search->model->labels, &list, best, looks == look->looks);
             if (looks < look->looks || score < bitspot_threshold(search, best->label)) continue;
-            if (*count == capacity) return BITSPOT_MORE_BOXES;
             int32_t *box = best->sides;
             to_pixels(box, look->aspect);
+            if (box[2] < look->narrowest || box[2] > look->widest) continue;
+            if (*count == capacity) return BITSPOT_MORE_BOXES;
             boxes[(*count)++] = (bitspot_box){box[0], box[1], box[2], box[3], score, best->label};
         }
     }
