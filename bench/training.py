@@ -108,17 +108,6 @@ def objects(data: Path) -> None:
         )
 
 
-def seeds(data: Path) -> None:
-    """The blood cells' test part is small, so show how far the seed alone moves AP."""
-
-    def ap(label: str, seed: int) -> str:
-        detector = bitspot.train(data / BLOOD, labels=label, seed=seed)
-        return f"{figures_of(detector, data / BLOOD, labels=label)['ap50']:.3f}"
-
-    rows = ([label, *(ap(label, seed) for seed in range(5))] for label in ("WBC", "Platelets"))
-    print_table(["AP by seed", *map(str, range(5))], rows)
-
-
 def dlib_hog(data: Path) -> None:
     """dlib's HOG trainer on the white cells, with boxes made square for it. Needs the `bench` extra."""
     import dlib
@@ -174,4 +163,4 @@ def dlib_hog(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, {"eyes": eyes, "objects": objects, "seeds": seeds, "dlib": dlib_hog})
+    run_parts(__doc__, {"eyes": eyes, "objects": objects, "dlib": dlib_hog})
