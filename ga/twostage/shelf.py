@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 from bitspot.ga.sampling.crops import colour_of
-from bitspot.ga.truth.photos import Box, Photo
+from bitspot.ga.truth.photos import Photo
 from bitspot.lbp.buffers import padded
 from bitspot.lbp.picture import Pixels
 from bitspot.lbp.pyramid import build_octaves
@@ -64,13 +64,6 @@ def balanced(objects: np.ndarray) -> np.ndarray:
     return weights / weights.sum()
 
 
-class _Loaded(NamedTuple):
-    grey: np.ndarray
-    layout: np.ndarray
-    colour: np.ndarray
-    truth: np.ndarray
-
-
 class Library:
     """Shares photos out among shelves that each fit in memory, and holds one at a time."""
 
@@ -84,72 +77,73 @@ class Library:
         threads: int,
     ) -> None:
         """Photos are made `shrink` times smaller. Every shelf gets photos with objects."""
+        self._photos, self._colour, self._threads = photos, colour, threads
         self._numbers = {label: number for number, label in enumerate(labels)}
-        self._shrink, self._colour, self._threads = shrink, colour, threads
-        pixels = sum(thread_map(lambda photo: photo.read().size, photos, threads)) / shrink**2
-        self._showing = [photo for photo in photos if any(map(self._is_object, photo.boxes))]
-        self._empty = [photo for photo in photos if not any(map(self._is_object, photo.boxes))]
-        self.count = math.ceil(pixels * (4 / 3 + colour) / room)
+        whole = np.array(thread_map(lambda photo: photo.read().shape[::-1], photos, threads))
+        self._sizes = np.maximum(np.round(whole / shrink), 1).astype(int)
+        self._scales = self._sizes / whole
+        showing = [any(not box.ignore and box.label in self._numbers for box in one.boxes) for one in photos]
+        self._showing, self._empty = np.flatnonzero(showing), np.flatnonzero(np.logical_not(showing))
+        self.count = math.ceil(self._sizes.prod(axis=1).sum() * (4 / 3 + colour) / room)
         self._held: dict[int, Shelf] = {}
 
     def shelf(self, number: int) -> Shelf:
         if number not in self._held:
             self._held.clear()
-            photos = (
-                self._showing[number % len(self._showing) :: self.count] + self._empty[number :: self.count]
+            showing = self._showing[number % len(self._showing) :: self.count]
+            chosen = np.concatenate([showing, self._empty[number :: self.count]])
+            shelf = self._bare_shelf(chosen)
+            thread_map(
+                lambda place: self._fill(shelf, place, self._photos[chosen[place]]),
+                range(len(chosen)),
+                self._threads,
             )
-            self._held[number] = _shelve(thread_map(self._load, photos, self._threads))
+            self._held[number] = shelf
         return self._held[number]
 
-    def _is_object(self, box: Box) -> bool:
-        return not box.ignore and box.label in self._numbers
+    def _bare_shelf(self, chosen: np.ndarray) -> Shelf:
+        """Lay the shelf out first, so that the pixels are never held twice."""
+        sizes, truths = self._sizes[chosen], [self._truth(*both) for both in enumerate(chosen.tolist())]
+        octaves = sizes[:, None] >> np.arange(OCTAVES)[:, None]
+        areas = octaves.prod(axis=2)
+        layout = np.dstack([np.cumsum(areas).reshape(areas.shape) - areas, octaves])
+        colour_starts = np.cumsum([0, *((sizes + 1) // 2).prod(axis=1) * self._colour])
+        return Shelf(
+            grey=padded(int(areas.sum())),
+            layout=layout,
+            depths=np.count_nonzero(areas, axis=1),
+            colour=padded(int(colour_starts[-1]), np.uint32),
+            colour_starts=colour_starts,
+            truth=np.concatenate(truths),
+            truth_starts=np.cumsum([0, *map(len, truths)]),
+        )
 
-    def _load(self, photo: Photo) -> _Loaded:
-        image = colour_of(photo) if self._colour else photo.read()
-        whole = np.array(image.shape[1::-1])
-        size = np.maximum(np.round(whole / self._shrink), 1).astype(int)
-        grey = image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
-        grey = cv2.resize(grey, size.tolist(), interpolation=cv2.INTER_AREA)
-        even = np.empty(0, np.uint32)
-        if self._colour:  # a scan does not filter colours either
-            nearest = cv2.resize(image, size.tolist(), interpolation=cv2.INTER_NEAREST_EXACT)
-            even = cv2.cvtColor(nearest[::2, ::2], cv2.COLOR_BGR2BGRA).ravel().view(np.uint32)
-        across, down = (size / whole).tolist()
-        truth = [
+    def _truth(self, place: int, index: int) -> np.ndarray:
+        across, down = self._scales[index].tolist()
+        rows = [
             (
-                0,
+                place,
                 IGNORED if box.ignore else self._numbers[box.label],
                 (box.x + box.width / 2) * across,
                 (box.y + box.height / 2) * down,
                 box.width * across,
                 box.height * down,
             )
-            for box in photo.boxes
+            for box in self._photos[index].boxes
             if box.label in self._numbers or (box.ignore and not box.label)
         ]
-        octaves = build_octaves(grey, min(int(size.min()).bit_length(), OCTAVES))
-        return _Loaded(*octaves, even, np.array(truth, TRUTH))
+        return np.array(rows, TRUTH)
 
-
-def _shelve(loaded: list[_Loaded]) -> Shelf:
-    greys, layouts, colours, truths = map(list, zip(*loaded, strict=True))
-    loaded.clear()
-    grey_starts, colour_starts, truth_starts = (
-        np.cumsum([0, *map(len, parts)]) for parts in (greys, colours, truths)
-    )
-    layout, depths = np.zeros((len(layouts), OCTAVES, 3), np.int64), np.array(list(map(len, layouts)))
-    for photo, own in enumerate(layouts):
-        layout[photo, : len(own)] = own + np.array([grey_starts[photo], 0, 0])
-        truths[photo]["photo"] = photo
-    truth = np.concatenate(truths)
-    return Shelf(_join(greys), layout, depths, _join(colours), colour_starts, truth, truth_starts)
-
-
-def _join(parts: list[np.ndarray]) -> np.ndarray:
-    """Free each part once it is copied, so that the pixels are never held twice."""
-    joined = padded(end := sum(map(len, parts)), parts[0].dtype.type)
-    while parts:
-        part = parts.pop()
-        joined[end - len(part) : end] = part
-        end -= len(part)
-    return joined
+    def _fill(self, shelf: Shelf, place: int, photo: Photo) -> None:
+        image, size = colour_of(photo) if self._colour else photo.read(), shelf.sizes[place].tolist()
+        grey = image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+        octaves = build_octaves(
+            cv2.resize(grey, size, interpolation=cv2.INTER_AREA), int(shelf.depths[place])
+        )
+        starts, widths, heights = shelf.layout[place].T
+        length = widths @ heights
+        shelf.grey[starts[0] :][:length] = octaves.pixels[:length]
+        if self._colour:  # a scan does not filter colours either
+            nearest = cv2.resize(image, size, interpolation=cv2.INTER_NEAREST_EXACT)
+            even = cv2.cvtColor(nearest[::2, ::2], cv2.COLOR_BGR2BGRA).ravel().view(np.uint32)
+            shelf.colour[shelf.colour_starts[place] :][: len(even)] = even
