@@ -83,7 +83,7 @@ def design_for(job: Job, plan: Plan) -> Design:
         )
     root_aspect = math.sqrt(np.median([label.aspect for label in facts.labels]))
     smallest = plan.choose(
-        "smallest size",
+        "smallest root of area",
         round(smallest_object(facts), 1),
         "smaller objects are too few to be worth their time",
         recipe.min_size and round(recipe.min_size * root_aspect, 1),
