@@ -88,7 +88,8 @@ class Tally:
             return
         sentences = [f"Found {self._totals()}{self._by_label() if self._objects else self._range()}."]
         if not self._objects:
-            sentences.append("For fainter or smaller ones, try --false-alarms 1 or --min-size.")
+            sentences.append("For fainter ones, try a --threshold below what `bitspot info` shows.")
+            sentences.append("For smaller ones, lower --min-size.")
         if tracks := sum(self._tracks.values()):
             sentences.append(f"They make {plural(tracks, 'track')}.")
         for number, line in enumerate(self._lines, 1):

@@ -76,7 +76,7 @@ def _advice(label: str, objects: list[Object]) -> Iterator[str]:
         )
         usual = np.exp(np.median(_shapes(objects)))
         yield (
-            f"{label} has boxes of very different shapes: most are about {usual:.2g} times as wide as high, "
+            f"{label} has boxes of very different shapes: the usual width to height is {usual:.2g}:1, "
             f"and {len(odd):,} of {len(objects):,} are far from that. They may be slips, cut off, "
             f"or another view. The oddest: {named}"
         )

@@ -31,7 +31,7 @@ def draw_sheet(dataset: Dataset, labels: list[str], size: tuple[int, int] | None
         tiles = [_tile(one, _ODD) for one in odd] + [_tile(usual[index], _USUAL) for index in picks]
         title = f"{label}: {len(tiles)} of {len(objects):,} boxes" + ", odd shapes in orange" * bool(odd)
         bands += [_title(title), *_rows(tiles)]
-    bands.append(_title("As training sees them, with simulated changes of place, light and focus", rule=True))
+    bands.append(_title("As a grey single-stage table is trained on them, with simulated faults", rule=True))
     for label in labels:
         try:
             patches = preview_patches(dataset.photos, label, size)
