@@ -108,7 +108,7 @@ def inputs(data: Path) -> None:
         for title, images in cases.items()
     )
     with one_opencv_thread():
-        print_table(["ns a pixel", *names], rows)
+        print_table(["ns per pixel", *names], rows)
     one, two = best_times(
         [scan_with("eye"), scan_with("eye", threads=2)], cases["1920×1080"], 30, threaded=True
     )

@@ -68,8 +68,12 @@ def _overall(quality: dict[str, Any], measured: bool) -> Iterator[tuple[str, str
     elif not quality["objects"]:
         yield "Validation recall", "not measured: too few photos to hold any out"
     else:
-        held_out = f"{quality['objects']:,} held-out objects"
-        yield "Validation recall", f"{quality['recall']:.3f} of {held_out}, at 0.1 false alarms per frame"
+        found = sum(one["objects"] * one.get("recall", 0) for one in quality["labels"].values())
+        yield (
+            "Validation recall",
+            f"{found / quality['objects']:.3f} of {quality['objects']:,} held-out objects; "
+            f"{quality['recall']:.3f} at 0.1 false alarms per frame",
+        )
         if quality.get("false_acceptance") is not None:
             yield "False acceptance", f"{100 * quality['false_acceptance']:.2g}% of probes, at 90% recall"
 
