@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 from bitspot.lbp import simd
+from bitspot.lbp.blending import _by_register
 from bitspot.lbp.jit import kernel
-from bitspot.lbp.simd import _call, _join, _pick, _pointer, _splat
+from bitspot.lbp.simd import _call, _pick, _pointer, _splat
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
@@ -34,12 +35,8 @@ def _sum_fours(builder: Any, values: Any, weights: Any) -> Any:
         return products
     of_bytes, of_words, width = _PAIRING[simd.simd_path()]
     words, doubles = ir.VectorType(ir.IntType(16), width // 2), ir.VectorType(ir.IntType(32), width // 4)
-    parts = []
-    for start in range(0, 4 * GROUP, width):
-        pieces = (_pick(builder, range(start, start + width), whole) for whole in (values, weights))
-        pairs = _call(builder, of_bytes, *pieces, result=words)
-        parts.append(_call(builder, of_words, pairs, _splat(builder, 1, words), result=doubles))
-    return _join(builder, parts)
+    pairs = _by_register(builder, of_bytes, width, words, values, weights)
+    return _by_register(builder, of_words, width // 2, doubles, pairs, _splat(builder, 1, pairs.type))
 
 
 @intrinsic
