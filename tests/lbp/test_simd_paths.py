@@ -14,6 +14,7 @@ KERNEL_TESTS = [
     "tests/lbp/test_codes.py",
     "tests/lbp/test_picture.py",
     "tests/detectors/test_scanner.py",
+    "tests/detectors/test_look.py",
     "tests/ga/test_population.py",
 ]
 FEATURES = {"avx2": "+ssse3,+avx,+avx2", "ssse3": "+ssse3", "portable": ""}
